@@ -1,0 +1,1 @@
+"""Risk prediction: ADAPT curves and their companions."""

@@ -1,0 +1,143 @@
+"""Read one column, however it was typed, as numbers or as labels."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from pai_adapt.errors import InputError, listing, require_choice
+
+# "None" is absent on purpose: it is a common name for an arm or a category.
+MISSING_WORDS = {"", ".", "na", "n/a", "nan", "<na>", "#n/a", "#null!", "null"}
+YES_WORDS = {"1", "yes", "y", "true"}
+NO_WORDS = {"0", "no", "n", "false"}
+
+
+def label(value: Any) -> str:
+    """Spell a value as a label, so that 1, 1.0 and " 1 " are the same."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return " ".join(str(value).split())
+
+
+def same_label(value: Any) -> str:
+    """The form in which two labels are compared."""
+    return label(value).casefold()
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    """Categories in alphabetical order, with spellings that differ in case or padding merged."""
+    codes, values = pd.factorize(column)
+    commonest_first = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    spelling: dict[str, str] = {}
+    for position in commonest_first:
+        spelling.setdefault(same_label(values[position]), label(values[position]))
+    keys = sorted(spelling.keys() - MISSING_WORDS)
+    new_codes = np.append(pd.Index(keys).get_indexer([same_label(v) for v in values]), -1)
+    labels = pd.Categorical.from_codes(new_codes[codes], [spelling[key] for key in keys])
+    return pd.Series(labels, index=column.index, name=column.name)
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Floats with NaN for missing. Text and infinities are refused with their row."""
+    if types.is_numeric_dtype(column):
+        numbers = column.astype(float)
+    else:
+        labels = as_labels(column).astype(object)
+        numbers = pd.to_numeric(labels, errors="coerce").astype(float)
+        refuse_rows(
+            column,
+            numbers.isna() & labels.notna(),
+            "is not a number. Correct it, or leave the cell empty if it is missing",
+        )
+    refuse_rows(column, np.isinf(numbers), "is infinite. Correct it or leave the cell empty")
+    return numbers
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether a column is meant to be numeric, stray words notwithstanding."""
+    if types.is_numeric_dtype(column):
+        return True
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    counts = as_labels(column).value_counts()
+    numeric = pd.to_numeric(counts.index.astype(str).str.replace(",", "."), errors="coerce").notna()
+    return bool(counts[numeric].sum() > counts.sum() / 2)
+
+
+def as_events(column: pd.Series, event: Any = None) -> pd.Series:
+    """1 for the event, 0 for the other label and NaN for missing."""
+    labels = as_labels(column)
+    seen = [same_label(value) for value in labels.cat.categories]
+    if event is None and set(seen) <= YES_WORDS | NO_WORDS:
+        events = YES_WORDS
+    elif len(seen) > 2:
+        raise InputError(
+            f"Column {column.name!r} must have two values, but has {len(seen)}: "
+            f"{listing(labels.cat.categories)}. Recode it as event or no event."
+        )
+    elif event is None:
+        raise InputError(
+            f"Column {column.name!r} holds {listing(labels.cat.categories)}. "
+            f"Say which one is the event, for example event={labels.cat.categories[-1]!r}."
+        )
+    else:
+        require_choice(same_label(event), seen, f"event for column {column.name!r}:")
+        events = {same_label(event)}
+    is_event = np.array([*(value in events for value in seen), np.nan], dtype=float)
+    return pd.Series(is_event[labels.cat.codes], index=column.index, name=column.name)
+
+
+def refuse_rows(column: pd.Series, bad: Any, problem: str) -> None:
+    """Raise for the first bad row, naming the column, the row and the value."""
+    positions = np.flatnonzero(bad)
+    if len(positions):
+        row, value = column.index[positions[0]], column.iloc[positions[0]]
+        shown = "the value" if pd.isna(value) else listing([value])
+        more = f" The same goes for {len(positions) - 1} more." if len(positions) > 1 else ""
+        raise InputError(f"Column {column.name!r}, row {row}: {shown} {problem}.{more}")
+
+
+def get_column(table: pd.DataFrame, name: Any) -> pd.Series:
+    """The column with this name; case and padding are ignored if no name matches exactly."""
+    matches = [column for column in table.columns if column == name] or [
+        column for column in table.columns if same_label(column) == same_label(name)
+    ]
+    if not matches:
+        require_choice(name, table.columns, "column")
+    if len(matches) > 1:
+        raise InputError(
+            f"{len(matches)} columns are called {name!r}. Rename or remove the others."
+        )
+    return table[matches[0]]
+
+
+def as_list(names: Any) -> list[Any]:
+    """A list from a list, from "a,b,c" or from one value."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return [] if names is None else list(names) if isinstance(names, Iterable) else [names]
+
+
+def match_columns(table: pd.DataFrame, patterns: Any, reserved: Iterable[Any] = ()) -> list[Any]:
+    """Expand names and patterns such as "bl_*". A pattern never takes a reserved column."""
+    free = [column for column in table.columns if column not in set(reserved)]
+    matched = []
+    for pattern in as_list(patterns):
+        if pattern in table.columns or not re.search(r"[*?]", str(pattern)):
+            matched.append(get_column(table, pattern).name)
+            continue
+        found = [
+            name for name in free if fnmatch.fnmatchcase(same_label(name), same_label(pattern))
+        ]
+        if not found:
+            raise InputError(
+                f"The pattern {pattern!r} matches no column. Correct or remove it. "
+                f"The columns are: {listing(free, 20)}."
+            )
+        matched += found
+    return list(dict.fromkeys(matched))

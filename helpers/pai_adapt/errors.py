@@ -1,0 +1,54 @@
+"""The one exception that bad input raises, and the checks that every part shares."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause and the fix."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython's hook: in a notebook, show the message without a traceback.
+        return [f"InputError: {self}"]
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    shown = [repr(value) if isinstance(value, str) else str(value) for value in islice(values, 99)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def require_choice(value: Any, choices: Iterable[Any], what: str) -> None:
+    """Refuse a value that is not among the choices, suggesting the nearest one."""
+    known = list(choices)
+    if value in known:
+        return
+    by_spelling = {str(choice).casefold(): choice for choice in known}
+    nearest = difflib.get_close_matches(str(value).casefold(), by_spelling, n=1)
+    hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
+    raise InputError(f"Unknown {what} {value!r}.{hint} Choose from: {listing(known, 20)}.")
+
+
+def require_count(value: Any, name: str, least: int, most: int) -> None:
+    """Refuse anything but a whole number in the given range."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the {extra!r} extra, since {error.name} is not installed. In the "
+            f'project\'s folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Treatment selection with the Personalized Advantage Index."""

@@ -1,0 +1,154 @@
+"""Cross-validate pipelines. Those run together share their folds and their preprocessing."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from pai_adapt.errors import InputError, require_count
+from pai_adapt.pai.fitting import Arrays, Training
+from pai_adapt.pai.pipelines import VALIDATIONS, Pipeline, make_pipeline
+from pai_adapt.pai.preprocess import Preprocessor
+from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult
+from pai_adapt.pai.splits import derived_seed, plan_folds
+from pai_adapt.pai.trial import Trial
+from pai_adapt.parallel import on_one_thread, run_tasks
+
+MAX_FOLDS = 100
+MAX_REPEATS = 1_000
+
+
+def evaluate_pai(
+    trial: Trial,
+    pipeline: str | Pipeline = "direct",
+    folds: int = 5,
+    repeats: int = 100,
+    seed: int = 0,
+    n_jobs: int = -1,
+    *,
+    regressor: Any = "ridge",
+    intercept: bool = True,
+) -> PaiResult:
+    """Cross-validate a treatment rule, and measure what following it would have gained.
+
+    Parameters
+    ----------
+    pipeline : {"direct", "advanced", "mixed", "traditional"}
+        "traditional" leaks and is there to show the bias. It uses leave-one-out, whatever
+        `folds` and `repeats` say, and gets no gain.
+    folds, repeats : int
+        Repeated k-fold cross-validation, stratified by arm.
+    seed : int
+        Fixes the folds and the imputation draws.
+    n_jobs : int
+        Processes to use, -1 for all. Results do not depend on it.
+    regressor, intercept
+        Variants of the advanced pipeline; see `make_pipeline`.
+
+    Examples
+    --------
+    >>> from pai_adapt import simulate_trial
+    >>> simulated = simulate_trial((400, 400), individual_sd=6, n_predictors=12)
+    >>> evaluate_pai(simulated.trial, repeats=2, n_jobs=1).verdict
+    'helps'
+    """
+    chosen = make_pipeline(pipeline, regressor, intercept)
+    return compare_pipelines(trial, {"": chosen}, folds, repeats, seed, n_jobs)[""]
+
+
+def compare_pipelines(
+    trial: Trial,
+    pipelines: Iterable[str] | Mapping[Any, str | Pipeline],
+    folds: int = 5,
+    repeats: int = 100,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> dict[Any, PaiResult]:
+    """`evaluate_pai` for several pipelines, with the same results in less time.
+
+    Examples
+    --------
+    >>> from pai_adapt import simulate_trial
+    >>> trial = simulate_trial((60, 60), n_predictors=8).trial
+    >>> list(compare_pipelines(trial, ["traditional", "advanced"], repeats=2, n_jobs=1))
+    ['traditional', 'advanced']
+    """
+    if not isinstance(trial, Trial):
+        raise InputError("Pass a Trial. Build one from your table with Trial.from_frame(...).")
+    require_count(folds, "folds", 2, MAX_FOLDS)
+    require_count(repeats, "repeats", 1, MAX_REPEATS)
+    require_count(seed, "seed", 0, 2**32 - 1)
+    named = pipelines if isinstance(pipelines, Mapping) else {name: name for name in pipelines}
+    chosen = {name: make_pipeline(pipeline) for name, pipeline in named.items()}
+    data, results = Arrays.of(trial), {}
+    for validation in VALIDATIONS:
+        if group := {name: p for name, p in chosen.items() if p.validation == validation}:
+            plan = plan_folds(trial, validation, folds, repeats, seed)
+            runs = _cross_validate(data, list(group.values()), plan, seed, n_jobs)
+            for (name, pipeline), (held_out, fits) in zip(group.items(), runs, strict=True):
+                results[name] = PaiResult(trial, held_out, fits, leaky=pipeline.leakage != "none")
+    return {name: results[name] for name in chosen}
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """What leaky pipelines fit on all patients, before any split."""
+
+    preprocessed: tuple[Preprocessor, np.ndarray] | None
+    selected: list[Any]
+
+
+def fit_leaks(data: Arrays, pipelines: list[Pipeline], seed: int) -> Leaks:
+    if all(pipeline.leakage == "none" for pipeline in pipelines):
+        return Leaks(None, [None] * len(pipelines))
+    everyone = Training(data, np.arange(len(data.arm)), seed)
+    selected = [
+        pipeline.model.select(everyone.sample) if pipeline.leakage == "selection" else None
+        for pipeline in pipelines
+    ]
+    return Leaks((everyone.preprocessor, everyone.sample.X), selected)
+
+
+def run_fold(
+    data: Arrays, pipelines: list[Pipeline], leaks: Leaks, test: np.ndarray, seed: int
+) -> list[tuple[HeldOut, FoldFit]]:
+    """Fit each pipeline without the patients marked in `test`, and predict those."""
+    prepared = {}
+    for leaky in {pipeline.leakage != "none" for pipeline in pipelines}:
+        leaked = leaks.preprocessed if leaky else None
+        training = Training(data, ~test, seed, leaked)
+        X = leaked[1][test] if leaked else training.preprocessor.transform(data.raw[test])
+        prepared[leaky] = training, X, None if data.randomised else training.propensity(X)
+    outputs = []
+    for pipeline, selected in zip(pipelines, leaks.selected, strict=True):
+        training, X, propensity = prepared[pipeline.leakage != "none"]
+        fitted = training.fit(pipeline.model, selected)
+        outputs.append(
+            (HeldOut.of(fitted, X, propensity), FoldFit.of(fitted, training.preprocessor))
+        )
+    return outputs
+
+
+def _cross_validate(
+    data: Arrays, pipelines: list[Pipeline], plan: list[np.ndarray], seed: int, n_jobs: int
+) -> list[tuple[list[HeldOut], list[FoldFit]]]:
+    leaks = on_one_thread(fit_leaks, data, pipelines, seed)
+    n_folds = int(plan[0].max()) + 1
+    tasks = (
+        (data, pipelines, leaks, fold == number, derived_seed(seed, repetition, number))
+        for repetition, fold in enumerate(plan)
+        for number in range(n_folds)
+    )
+    if all(pipeline.leakage == "selection" for pipeline in pipelines):
+        n_jobs = 1  # Only small refits are left, which take less time than starting a worker.
+    outputs = run_tasks(run_fold, tasks, len(plan) * n_folds, n_jobs, "fold")
+    runs: list[tuple[list[HeldOut], list[FoldFit]]] = [([], []) for _ in pipelines]
+    for fold in plan:
+        by_pipeline = zip(*islice(outputs, n_folds), strict=True)
+        for (held_out, fits), parts in zip(runs, by_pipeline, strict=True):
+            held_out.append(HeldOut.join([part for part, _ in parts], fold))
+            fits.extend(fit for _, fit in parts)
+    next(outputs, None)  # Lets joblib and the progress bar finish.
+    return runs

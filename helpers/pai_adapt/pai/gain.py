@@ -1,0 +1,54 @@
+"""The gain: how much better patients do under the rule than under the best single arm."""
+
+import numpy as np
+from scipy import special
+
+ALPHA = 0.05
+
+
+def doubly_robust_scores(
+    predicted: np.ndarray, arm: np.ndarray, y: np.ndarray, propensity: np.ndarray
+) -> np.ndarray:
+    """Γ(a) = m(a) + 1[A = a] (Y − m(a)) / e(a): unbiased for each patient's outcome under arm a.
+
+    >>> predicted = np.array([[10.0, 12.0]])
+    >>> doubly_robust_scores(predicted, np.array([0]), np.array([9.0]), np.array(0.5))
+    array([[ 8., 12.]])
+    """
+    received = arm[:, None] == np.arange(predicted.shape[1])
+    return predicted + received * (y[:, None] - predicted) / propensity
+
+
+def pick(by_arm: np.ndarray, arm: np.ndarray) -> np.ndarray:
+    """Each row's entry for that row's arm."""
+    return by_arm[np.arange(len(arm)), arm]
+
+
+def mean_and_error(
+    values: np.ndarray, clusters: np.ndarray | None = None, weights: np.ndarray | None = None
+) -> tuple[float, float]:
+    """A mean and its standard error, cluster-robust if clusters are given."""
+    weights = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
+    mean = weights @ values
+    influence = weights * (values - mean)
+    if clusters is not None:
+        # Dividing by one minus leverage (the jackknife) keeps few or unequal clusters honest.
+        leverage = np.bincount(clusters, weights)
+        influence = np.bincount(clusters, influence) / np.maximum(1 - leverage, 1e-12)
+        return float(mean), float(np.sqrt(influence @ influence))
+    return float(mean), float(
+        np.sqrt(influence @ influence * len(values) / max(len(values) - 1, 1))
+    )
+
+
+def infer(estimate: float, error: float, freedom: int) -> dict[str, float]:
+    """The two-sided 90% interval and the matching one-sided p-value, keyed by suffix."""
+    margin = special.stdtrit(freedom, 1 - ALPHA) * error
+    p_value = 1.0 if error == 0 else special.stdtr(freedom, -estimate / error)
+    return {
+        "": estimate,
+        "_se": error,
+        "_low": estimate - margin,
+        "_high": estimate + margin,
+        "_p": p_value,
+    }

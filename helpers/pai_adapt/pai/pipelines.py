@@ -1,0 +1,78 @@
+"""A pipeline is a model, a validation scheme, and what is fitted before the split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import BaseEstimator, is_regressor
+
+from pai_adapt.errors import InputError, require_choice
+from pai_adapt.pai.direct import DirectModel
+from pai_adapt.pai.models import JointModel, PerArmModel
+
+VALIDATIONS = ("k-fold", "leave-one-out")
+LEAKAGES = ("none", "preprocessing", "selection")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """One combination of steps.
+
+    Attributes
+    ----------
+    model : JointModel, PerArmModel or DirectModel
+    validation : {"k-fold", "leave-one-out"}
+    leakage : {"none", "preprocessing", "selection"}
+        What sees the held-out patients: nothing; imputation, pruning and scaling; or those
+        and predictor selection too.
+    """
+
+    model: Any
+    validation: str = "k-fold"
+    leakage: str = "none"
+
+    def __post_init__(self) -> None:
+        require_choice(self.validation, VALIDATIONS, "validation")
+        require_choice(self.leakage, LEAKAGES, "leakage")
+
+
+PIPELINES = {
+    "traditional": Pipeline(JointModel(), "leave-one-out", "selection"),
+    "mixed": Pipeline(JointModel()),
+    "advanced": Pipeline(PerArmModel()),
+    "direct": Pipeline(DirectModel()),
+}
+
+
+def make_pipeline(
+    pipeline: str | Pipeline, regressor: Any = "ridge", intercept: bool = True
+) -> Pipeline:
+    """A named pipeline, or a variant of the advanced one.
+
+    Parameters
+    ----------
+    pipeline : {"direct", "advanced", "mixed", "traditional"}
+    regressor : {"ridge", "tuned", "forest"} or a scikit-learn regressor
+        The model of each arm in the advanced pipeline.
+    intercept : bool
+        False fits the elastic net and the ridge as the PAI authors' script does.
+
+    Examples
+    --------
+    >>> make_pipeline("advanced", "tuned").model
+    PerArmModel(regressor='tuned')
+    """
+    if not isinstance(pipeline, Pipeline):
+        require_choice(pipeline, PIPELINES, "pipeline")
+    if regressor == "ridge" and intercept:
+        return pipeline if isinstance(pipeline, Pipeline) else PIPELINES[pipeline]
+    if pipeline != "advanced":
+        raise InputError(
+            'regressor and intercept vary the advanced pipeline: set pipeline="advanced".'
+        )
+    if not (isinstance(regressor, BaseEstimator) and is_regressor(regressor)):
+        require_choice(regressor, ["ridge", "tuned", "forest"], "regressor")
+    if regressor == "forest":
+        from sklearn.ensemble import RandomForestRegressor
+
+        regressor = RandomForestRegressor(n_estimators=100, min_samples_split=5)
+    return Pipeline(PerArmModel(regressor=regressor, intercept=intercept))

@@ -1,0 +1,206 @@
+"""Held-out predictions, and the tidy tables computed from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pai_adapt.pai import effects, gain
+from pai_adapt.pai.fitting import TIE, Fitted
+from pai_adapt.pai.preprocess import Preprocessor
+from pai_adapt.pai.trial import Trial
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A row per patient, from models that did not see that patient. Arms are positions."""
+
+    predicted: np.ndarray
+    recommended: np.ndarray
+    best_arm: np.ndarray
+    varies: np.ndarray
+    fold: np.ndarray
+    propensity: np.ndarray | None
+
+    @classmethod
+    def of(cls, fitted: Fitted, X: np.ndarray, propensity: np.ndarray | None) -> Self:
+        predicted, ones = fitted.predict(X), np.ones(len(X), dtype=np.int8)
+        varies = np.full(len(X), fitted.varies)
+        return cls(
+            predicted,
+            fitted.choose(predicted),
+            fitted.best_arm * ones,
+            varies,
+            0 * ones,
+            propensity,
+        )
+
+    @classmethod
+    def join(cls, parts: list[Self], fold: np.ndarray) -> Self:
+        """Put the folds' rows back in the trial's order."""
+        order = np.argsort(np.argsort(fold, kind="stable"))
+        joined = {
+            name: None if first is None else np.concatenate([vars(p)[name] for p in parts])[order]
+            for name, first in vars(parts[0]).items()
+        }
+        return cls(**joined | {"fold": fold})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """What one training fold kept. `used` and `weights` have a row per arm."""
+
+    features: list[str]
+    dropped: list[tuple[str, str, str]]
+    used: np.ndarray
+    moderators: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, fitted: Fitted, preprocessor: Preprocessor) -> Self:
+        model = fitted.model
+        return cls(
+            preprocessor.features_,
+            preprocessor.dropped_,
+            model.used_,
+            model.moderators_,
+            fitted.weights,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PaiResult:
+    """What `evaluate_pai` returns. Differences are in outcome units, and positive is good."""
+
+    trial: Trial
+    held_out: list[HeldOut]
+    fits: list[FoldFit]
+    leaky: bool = False
+
+    @cached_property
+    def repetitions(self) -> pd.DataFrame:
+        """A row per repetition: the paper's metrics, the gain and the fixed-arm contrasts."""
+        rows = [self._metrics(run) for run in self.held_out]
+        return pd.DataFrame(rows).rename_axis("repetition")
+
+    @cached_property
+    def summary(self) -> pd.Series:
+        """Means over repetitions, shares significant, and the gain with its interval and p."""
+        runs, trial = self.repetitions, self.trial
+        p_values = runs.filter(regex="^p(_|$)")
+        means = runs.drop(columns=p_values.columns).mean()
+        significant = (p_values < gain.ALPHA).mean().where(p_values.notna().any())
+        summary = {
+            "n": len(trial),
+            "n_left_out": trial.flow["left_out"].sum(),
+            "repeats": len(runs),
+            **means,
+            **runs[["cohens_d", "cohens_d_top50", "mae", "rmse", "correlation"]]
+            .std()
+            .add_suffix("_sd"),
+            "p": p_values["p"].median(),
+            **significant.rename(lambda name: "share_significant" + name[1:]),
+            "repeats_without_top50": runs["cohens_d_top50"].isna().sum(),
+        }
+        for name in ["gain", *(f"gain_vs_{arm}" for arm in trial.arms)]:
+            inference = gain.infer(means[name], means[f"{name}_se"], self.freedom)
+            summary |= {name + suffix: value for suffix, value in inference.items()}
+        return pd.Series(summary, dtype=float)
+
+    @cached_property
+    def arms(self) -> pd.DataFrame:
+        """A row per arm: the share recommended to it, and the rule's gain over giving it to all."""
+        keys = {
+            "share_recommended": "share_recommended_{}",
+            "gain": "gain_vs_{}",
+            "gain_low": "gain_vs_{}_low",
+            "gain_high": "gain_vs_{}_high",
+            "cohens_d": "cohens_d_arm_{}",
+        }
+        arms = pd.Index(self.trial.arms, name="arm")
+        table = {name: self.summary[arms.map(key.format)].to_numpy() for name, key in keys.items()}
+        return pd.DataFrame(table, index=arms)
+
+    @cached_property
+    def patients(self) -> pd.DataFrame:
+        """A row per patient, from the held-out predictions averaged over repetitions."""
+        trial, runs = self.trial, self.held_out
+        predicted = sum(run.predicted for run in runs) / np.array(len(runs))
+        votes = sum(np.eye(len(trial.arms))[run.recommended] for run in runs) / np.array(len(runs))
+        recommended = (predicted - self._tie * votes).argmin(axis=1)
+        table = prediction_table(
+            predicted, recommended, trial.arms, trial.sign, trial.outcome.index
+        )
+        table.insert(0, "received", trial.treatment.array)
+        table.insert(1, "outcome", trial.outcome.array)
+        return table.assign(
+            pai=effects.personalized_advantage(predicted, trial.arm),
+            agreement=gain.pick(votes, recommended),
+        )
+
+    @property
+    def verdict(self) -> str:
+        """One of "helps", "harms", "no gain shown" and, for a leaky pipeline, "biased"."""
+        if self.leaky:
+            return "biased"
+        if self.summary["gain_p"] < gain.ALPHA and (self.arms["gain"] > 0).all():
+            return "helps"
+        return "harms" if self.summary["gain_high"] < 0 else "no gain shown"
+
+    @property
+    def freedom(self) -> int:
+        """Degrees of freedom: independent patients or clusters, less one."""
+        cluster = self.trial.cluster
+        return len(self.trial) - 1 if cluster is None else int(cluster.max())
+
+    def propensity(self, run: HeldOut) -> np.ndarray:
+        """The probability of each arm: modelled for observational records, else the arm's share."""
+        shares = np.bincount(self.trial.arm) / len(self.trial)
+        return shares if run.propensity is None else run.propensity
+
+    def scores(self, run: HeldOut) -> np.ndarray:
+        """Doubly robust losses, patients × arms, in one repetition."""
+        trial = self.trial
+        return gain.doubly_robust_scores(run.predicted, trial.arm, trial.loss, self.propensity(run))
+
+    def __repr__(self) -> str:
+        gained, d = self.summary[["gain", "cohens_d"]]
+        return f"PaiResult({self.verdict}: gain {gained:.3g}, d {d:.2f})"
+
+    @cached_property
+    def _tie(self) -> float:
+        return TIE * self.trial.loss.std()
+
+    def _metrics(self, run: HeldOut) -> dict[str, float]:
+        trial = self.trial
+        varies = bool(run.varies.mean() > 0.5)
+        row = effects.paper_metrics(
+            run.predicted, trial.arm, trial.loss, varies, trial.arms, self._tie
+        )
+        row["mean_optimal"] *= trial.sign
+        row["mean_non_optimal"] *= trial.sign
+        scores = self.scores(run) * (np.nan if self.leaky else 1.0)
+        followed = gain.pick(scores, run.recommended)
+        alternatives = {"gain": gain.pick(scores, run.best_arm)}
+        for position, arm in enumerate(trial.arms):
+            alternatives[f"gain_vs_{arm}"] = scores[:, position]
+            row[f"share_recommended_{arm}"] = np.mean(run.recommended == position)
+        for name, alternative in alternatives.items():
+            row[name], row[f"{name}_se"] = gain.mean_and_error(
+                alternative - followed, trial.cluster
+            )
+        row["share_switched"] = np.mean(run.recommended != run.best_arm)
+        return row
+
+
+def prediction_table(
+    predicted: np.ndarray, recommended: np.ndarray, arms: list[str], sign: int, index: pd.Index
+) -> pd.DataFrame:
+    """A prediction per arm, the recommended arm, and its advantage over the next best."""
+    table = pd.DataFrame(sign * predicted, index, [f"predicted_{arm}" for arm in arms])
+    return table.assign(
+        advantage=np.abs(effects.personalized_advantage(predicted, recommended)),
+        recommended=np.array(arms, dtype=object)[recommended],
+    )

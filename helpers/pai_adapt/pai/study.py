@@ -1,0 +1,197 @@
+"""Simulation studies: run pipelines on many trials whose truth is known, and score them."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pai_adapt.pai.crossval import compare_pipelines
+from pai_adapt.pai.gain import ALPHA, pick
+from pai_adapt.pai.models import JointModel, PerArmModel
+from pai_adapt.pai.pipelines import LEAKAGES, PIPELINES, VALIDATIONS, Pipeline
+from pai_adapt.pai.result import PaiResult
+from pai_adapt.pai.rule import fit_rule
+from pai_adapt.pai.simulate import SimulatedTrial, simulate_trial
+from pai_adapt.parallel import run_tasks
+
+MODELS = {"one model": JointModel, "per arm": PerArmModel}
+FACTORS = ["validation", "leakage", "model", "selector"]
+FACTORIAL = {
+    " | ".join([validation, leakage, model, selector]): Pipeline(
+        MODELS[model](selector), validation, leakage
+    )
+    for validation, leakage, model, selector in product(
+        VALIDATIONS, LEAKAGES, MODELS, ["stepwise", "elastic_net"]
+    )
+}
+# Three of the named pipelines are cells of the factorial design.
+NAMED_CELLS = {
+    "leave-one-out | selection | one model | stepwise": "traditional",
+    "k-fold | none | one model | stepwise": "mixed",
+    "k-fold | none | per arm | elastic_net": "advanced",
+    "direct": "direct",
+}
+KEYS = ["design", "n", "allocation", "average_effect", "individual_sd", "pipeline"]
+N_CLUSTERS, CLUSTER_SD = 30, 2.5
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A kind of trial, the pipelines to run on it, and how many times. Effects are in points."""
+
+    n: int
+    pipelines: tuple[str, ...] = ("direct",)
+    trials: int = 100
+    average_effect: float = 0.0
+    individual_sd: float = 0.0
+    allocation: str = "1:1"
+    design: str = "parallel"
+    shape: str = "linear"
+    n_predictors: int = 40
+    missing: float = 0.0
+    repeats: int = 3
+
+    def simulate(self, number: int, cohort: int = 0) -> SimulatedTrial:
+        """Trial `number`. Scenarios that differ only in pipelines or trials share their data."""
+        ratio = np.array(self.allocation.split(":"), dtype=float)
+        sizes = np.diff(np.round(self.n * ratio.cumsum() / ratio.sum()), prepend=0).astype(int)
+        label = f"{self.design} {sizes.tolist()} {self.average_effect:g} {self.individual_sd:g}"
+        rng = np.random.default_rng([zlib.crc32(label.encode()), number, cohort])
+        simulated = simulate_trial(
+            tuple(sizes),
+            average_effect=self.average_effect,
+            individual_sd=self.individual_sd,
+            shape=self.shape,
+            n_predictors=self.n_predictors,
+            missing=self.missing,
+            seed=rng,
+        )
+        return _redesign(simulated, self.design, rng)
+
+
+def _stored_studies() -> dict[str, list[Scenario]]:
+    factorial = [
+        Scenario(n, (*FACTORIAL, "direct"), trials, *truth, n_predictors=20, missing=0.04)
+        for n, trials in [(150, 250), (300, 150), (600, 100)]
+        for truth in [(0, 0), (3, 0), (0, 4)]
+    ]
+    gain = []
+    for allocation in ["1:1", "2:1"]:
+        for pipeline, trials in [("advanced", 1000), ("direct", 400)]:
+            small = Scenario(261, (pipeline,), trials, allocation=allocation)
+            gain += [replace(small, average_effect=effect) for effect in (0, 0.8, 3.2)]
+            gain.append(replace(small, trials=400, individual_sd=4))
+        large = Scenario(614, ("advanced", "direct"), 400, 0, 4, allocation, repeats=10)
+        gain.append(large)
+    gain.append(Scenario(614, ("advanced",), 400, average_effect=3.2))
+    designs = [
+        Scenario(300, ("advanced", "direct"), 1000, effect, 0, allocation, design, n_predictors=12)
+        for design, allocation in [
+            ("parallel", "1:1:1"),
+            ("binary", "1:1"),
+            ("clusters", "1:1"),
+            ("observational", "1:1"),
+            ("external", "1:1"),
+        ]
+        for effect in (0, 3.2)
+    ]
+    return {"gain": gain, "designs": designs, "factorial": factorial}
+
+
+STUDIES = _stored_studies()
+
+
+def run_trial(scenario: Scenario, number: int) -> list[dict[str, Any]]:
+    """Simulate one trial, and return a row of scores for each pipeline."""
+    simulated = scenario.simulate(number)
+    pipelines = {name: (FACTORIAL | PIPELINES)[name] for name in scenario.pipelines}
+    trial = simulated.with_outcome(
+        "hama_post",
+        cluster="clinic" if scenario.design == "clusters" else None,
+        randomised=scenario.design != "observational",
+    )
+    if scenario.design == "external":
+        first = scenario.simulate(number, cohort=1).trial
+        results = {name: fit_rule(first, p).validate(trial) for name, p in pipelines.items()}
+    else:
+        results = compare_pipelines(trial, pipelines, 5, scenario.repeats, number, n_jobs=1)
+    keys = {key: getattr(scenario, key) for key in KEYS[:-1]}
+    return [
+        keys | {"pipeline": name, "trial": number} | _score(result, simulated)
+        for name, result in results.items()
+    ]
+
+
+def run_study(
+    scenarios: Iterable[Scenario], n_jobs: int = -1, run: Callable[..., Any] = run_trial
+) -> pd.DataFrame:
+    """A row per scenario, trial and pipeline. `run` may be a cached `run_trial`.
+
+    Examples
+    --------
+    >>> rows = run_study([Scenario(80, ("mixed", "advanced"), trials=2, n_predictors=6)], n_jobs=1)
+    >>> summarise(rows)[["pipeline", "trials"]].to_numpy().tolist()
+    [['mixed', 2], ['advanced', 2]]
+    """
+    tasks = [(scenario, number) for scenario in scenarios for number in range(scenario.trials)]
+    outputs = run_tasks(run, tasks, len(tasks), n_jobs, "trial")
+    return pd.DataFrame([row for rows in outputs for row in rows])
+
+
+def summarise(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each score's mean over trials, and its Monte Carlo standard error in `<score>_se`."""
+    groups = rows.drop(columns="trial").groupby(KEYS, sort=False)
+    parts = [groups.size().rename("trials"), groups.mean(), groups.sem().add_suffix("_se")]
+    return pd.concat(parts, axis=1).reset_index()
+
+
+def _score(result: PaiResult, simulated: SimulatedTrial) -> dict[str, float]:
+    """What the analysis reported, beside the truth about the rules it fitted."""
+    summary, expected = result.summary, simulated.expected.to_numpy()
+    followed = np.mean([pick(expected, run.recommended).mean() for run in result.held_out])
+    best_arm = np.mean([pick(expected, run.best_arm).mean() for run in result.held_out])
+    others = (expected.mean(axis=0).sum() - followed) / (expected.shape[1] - 1)
+    true_d = (others - followed) / np.sqrt(simulated.potential.var().mean())
+    true_gain = best_arm - followed
+    scores = {
+        "paper_test": np.nan_to_num(summary["share_significant"]),
+        "d": summary["cohens_d"],
+        "d_bias": summary["cohens_d"] - true_d,
+        "regret": followed - expected.min(axis=1).mean(),
+    }
+    if not result.leaky:
+        scores |= {
+            "gain": summary["gain"],
+            "true_gain": true_gain,
+            "gain_test": summary["gain_p"] < ALPHA,
+            "helps": result.verdict == "helps",
+            "covered": summary["gain_low"] - 1e-9 <= true_gain <= summary["gain_high"] + 1e-9,
+        }
+    return {name: float(value) for name, value in scores.items()}
+
+
+def _redesign(simulated: SimulatedTrial, design: str, rng: np.random.Generator) -> SimulatedTrial:
+    """Turn a parallel-group trial into one of the other designs."""
+    table, potential, expected = simulated.table.copy(), simulated.potential, simulated.expected
+    arm = potential.columns.get_indexer(table["arm"])
+    if design == "binary":
+        # The same outcomes read as non-response. Their realised values stand for the truth.
+        potential = expected = (potential > 12).astype(float)
+    elif design == "clusters":
+        # Clinics of unequal size are randomised whole, and differ in intake and in outcome.
+        sizes = rng.uniform(0.4, 1.6, N_CLUSTERS)
+        table["clinic"] = clinic = rng.choice(N_CLUSTERS, len(table), p=sizes / sizes.sum())
+        arm = rng.permutation(np.arange(N_CLUSTERS) % 2)[clinic]
+        table["age"] += rng.normal(0, 4, N_CLUSTERS)[clinic]
+        potential = potential.add(rng.normal(0, CLUSTER_SD, N_CLUSTERS)[clinic], axis=0)
+    elif design == "observational":
+        # Patients who are more anxious and more depressed tend to be given B.
+        severity = (table["hama_pre"] - 24) / 6 + (table["bdi"].fillna(17) - 17) / 6
+        arm = (rng.random(len(table)) < special.expit(0.6 * severity)).to_numpy(dtype=int)
+    table["arm"], table["hama_post"] = potential.columns[arm], pick(potential.to_numpy(), arm)
+    return replace(simulated, table=table, potential=potential, expected=expected)

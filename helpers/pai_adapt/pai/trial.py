@@ -1,0 +1,232 @@
+"""A validated trial: who got which treatment, what was known before, and how it ended."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from pai_adapt import columns
+from pai_adapt.errors import InputError, listing, require_choice
+
+MAX_PATIENTS = 1_000_000
+MAX_PREDICTORS = 1_000
+MAX_ARMS = 10
+MIN_CLUSTERS = 10
+NO_ARM = "(no arm recorded)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trial:
+    """The patients who have both an arm and an outcome. Build one with `from_frame`.
+
+    Attributes
+    ----------
+    predictors : DataFrame
+        Floats and categories, with NaN for missing.
+    outcome, treatment : Series
+        On the index of `predictors`.
+    better : {"lower", "higher"}
+        The good direction of the outcome.
+    flow : DataFrame
+        Per arm, the patients in the table, those left out and those analysed.
+    lost : DataFrame
+        The predictors of the patients with no outcome; `lost_arm` holds their arms.
+    """
+
+    predictors: pd.DataFrame
+    outcome: pd.Series
+    treatment: pd.Series
+    better: str
+    flow: pd.DataFrame
+    lost: pd.DataFrame
+    lost_arm: np.ndarray
+    clusters: pd.Series | None = None
+    randomised: bool = True
+
+    @classmethod
+    def from_frame(
+        cls,
+        table: pd.DataFrame,
+        *,
+        outcome: str,
+        treatment: str,
+        predictors: Any,
+        better: str,
+        categorical: Any = None,
+        event: Any = None,
+        arms: Any = None,
+        cluster: str | None = None,
+        randomised: bool = True,
+    ) -> Self:
+        """Check a table with one row per patient and pick its columns.
+
+        Patients with no outcome or no arm are left out and counted in `flow`. Missing
+        predictors stay missing, to be imputed inside each training fold.
+
+        Parameters
+        ----------
+        outcome, treatment : str
+            Column names.
+        predictors : list of str
+            Baseline columns, by name or by a pattern such as ``"bl_*"``.
+        better : {"lower", "higher"}
+            The good direction of the outcome. For a binary one, "lower" means fewer events.
+        categorical : list of str, optional
+            Predictors whose numbers are codes for categories.
+        event : optional
+            The label that counts as 1 in a binary outcome. Not needed for 1/0 or yes/no.
+        arms : list, optional
+            The arms to compare. The default is all of them.
+        cluster : str, optional
+            A column of clinics or therapists whose patients are not independent.
+        randomised : bool
+            False for observational records, whose treatment probabilities are then modelled.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"arm": list("AABBB"), "age": [31, 45, 52, 28, 60],
+        ...                       "score": [12, 9, 15, None, 7]})
+        >>> Trial.from_frame(table, outcome="score", treatment="arm", predictors=["age"],
+        ...                  better="lower")
+        Trial(4 patients in A (2) and B (2); predictors: 1; lower 'score' is better)
+        """
+        require_choice(better, ["lower", "higher"], "value for better:")
+        require_choice(randomised, [True, False], "value for randomised:")
+        if len(table) > MAX_PATIENTS:
+            raise InputError(f"The table has {len(table):,} rows; the limit is {MAX_PATIENTS:,}.")
+        scores = _read_outcome(columns.get_column(table, outcome), event)
+        recorded = columns.as_labels(columns.get_column(table, treatment))
+        received = _choose_arms(recorded, arms)
+        if scores.name == received.name:
+            raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
+        kept = (scores.notna() & received.notna()).to_numpy()
+        lost = (scores.isna() & received.notna()).to_numpy()
+        baseline = _read_predictors(table, predictors, categorical, [scores.name, received.name])
+        clusters = None
+        if cluster is not None:
+            clusters = columns.as_labels(columns.get_column(table, cluster))[kept]
+            columns.refuse_rows(clusters, clusters.isna(), "is missing. Fill in the cluster")
+        trial = cls(
+            predictors=baseline[kept],
+            outcome=scores[kept],
+            treatment=received[kept],
+            better=better,
+            flow=_flow(recorded, kept),
+            lost=baseline[lost],
+            lost_arm=received.cat.codes.to_numpy(dtype=int)[lost],
+            clusters=clusters,
+            randomised=randomised,
+        )
+        trial._check_analysable()
+        return trial
+
+    @cached_property
+    def arms(self) -> list[str]:
+        """The arms' labels, in alphabetical order."""
+        return list(self.treatment.cat.categories)
+
+    @cached_property
+    def sign(self) -> int:
+        """Multiplying the outcome by this makes lower better."""
+        return 1 if self.better == "lower" else -1
+
+    @cached_property
+    def arm(self) -> np.ndarray:
+        """Each patient's arm, as a position in `arms`."""
+        return self.treatment.cat.codes.to_numpy(dtype=int)
+
+    @cached_property
+    def loss(self) -> np.ndarray:
+        """The outcome, oriented so that lower is better."""
+        return self.sign * self.outcome.to_numpy()
+
+    @cached_property
+    def cluster(self) -> np.ndarray | None:
+        """Each patient's cluster, numbered from 0."""
+        return None if self.clusters is None else pd.factorize(self.clusters)[0]
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether the outcome is 0 or 1 for everyone."""
+        return bool(self.outcome.isin([0, 1]).all())
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def __repr__(self) -> str:
+        arms = " and ".join(f"{arm} ({self.flow.loc[arm, 'analysed']})" for arm in self.arms)
+        return (
+            f"Trial({len(self)} patients in {arms}; predictors: {self.predictors.shape[1]}; "
+            f"{self.better} {self.outcome.name!r} is better)"
+        )
+
+    def _check_analysable(self) -> None:
+        if not 2 <= len(self.arms) <= MAX_ARMS:
+            raise InputError(
+                f"Column {self.treatment.name!r} must hold 2 to {MAX_ARMS} arms, but holds "
+                f"{len(self.arms)}: {listing(self.arms)}. Name the column with the treatment."
+            )
+        for arm in self.arms:
+            if self.flow.loc[arm, "analysed"] < 2:
+                raise InputError(
+                    f"Arm {arm!r} of column {self.treatment.name!r} has fewer than 2 patients with "
+                    "an outcome. Correct its spelling or leave its rows out."
+                )
+        if self.outcome.nunique() < 2:
+            raise InputError(
+                f"The outcome {self.outcome.name!r} is {self.outcome.iloc[0]:g} for every patient. "
+                "Choose an outcome that varies."
+            )
+        if self.clusters is not None and self.clusters.nunique() < MIN_CLUSTERS:
+            raise InputError(
+                f"Column {self.clusters.name!r} has {self.clusters.nunique()} clusters; a "
+                f"cluster-robust interval needs at least {MIN_CLUSTERS}. If patients were "
+                "randomised within them, name it as a predictor instead."
+            )
+
+
+def _read_outcome(column: pd.Series, event: Any) -> pd.Series:
+    if event is None and (columns.holds_numbers(column) or columns.as_labels(column).nunique() > 2):
+        return columns.as_numbers(column)
+    return columns.as_events(column, event)
+
+
+def _choose_arms(recorded: pd.Series, arms: Any) -> pd.Series:
+    known = {columns.same_label(arm): arm for arm in recorded.cat.categories}
+    wanted = [columns.same_label(arm) for arm in columns.as_list(arms)] or list(known)
+    for arm in wanted:
+        require_choice(arm, known, f"arm in column {recorded.name!r}:")
+    return recorded.cat.set_categories([arm for key, arm in known.items() if key in wanted])
+
+
+def _flow(arms: pd.Series, kept: np.ndarray) -> pd.DataFrame:
+    counts = pd.Series(kept).groupby(arms.astype(object).fillna(NO_ARM).to_numpy())
+    flow = pd.DataFrame({"patients": counts.size(), "analysed": counts.sum()})
+    flow.insert(1, "left_out", flow["patients"] - flow["analysed"])
+    return flow.rename_axis("arm")
+
+
+def _read_predictors(
+    table: pd.DataFrame, patterns: Any, categorical: Any, reserved: list[Any]
+) -> pd.DataFrame:
+    names = columns.match_columns(table, patterns, reserved)
+    if not 1 <= len(names) <= MAX_PREDICTORS:
+        raise InputError(f"Name 1 to {MAX_PREDICTORS:,} predictors, not {len(names):,}.")
+    if clash := [name for name in names if name in reserved]:
+        raise InputError(
+            f"Column {clash[0]!r} already has another role. Remove it from predictors."
+        )
+    coded = columns.match_columns(table, categorical)
+    read = {}
+    for name in names:
+        column = columns.get_column(table, name)
+        if types.is_datetime64_any_dtype(column):
+            raise InputError(
+                f"Predictor {name!r} holds dates. Turn it into a number, such as age, or remove it."
+            )
+        numeric = name not in coded and columns.holds_numbers(column)
+        read[name] = (columns.as_numbers if numeric else columns.as_labels)(column).array
+    return pd.DataFrame(read, index=table.index)

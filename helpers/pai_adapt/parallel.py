@@ -1,0 +1,66 @@
+"""Run independent tasks through joblib, here or on a Dask cluster, with a progress bar."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from pai_adapt.errors import InputError, import_extra
+
+_inside_task = ContextVar("inside_task", default=False)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call with BLAS on one thread: faster at these sizes, and the same sums on every worker."""
+    token = _inside_task.set(True)
+    try:
+        with _thread_pools().limit(limits=1):
+            return function(*arguments)
+    finally:
+        _inside_task.reset(token)
+
+
+def run_tasks(
+    function: Callable[..., Any], tasks: Iterable[tuple], total: int, n_jobs: int, unit: str
+) -> Iterator[Any]:
+    """Yield `function(*task)` for each task, in order. The bar appears after two seconds."""
+    if not isinstance(n_jobs, int) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a number of processes or -1 for all, not {n_jobs!r}.")
+    if n_jobs == 1:
+        results = (on_one_thread(function, *task) for task in tasks)
+    else:
+        calls = (delayed(on_one_thread)(function, *task) for task in tasks)
+        results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
+    if not _inside_task.get():  # Only the outermost loop shows a bar.
+        results = tqdm(results, total=total, unit=unit, delay=2, mininterval=1, leave=False)
+    yield from results
+
+
+@contextmanager
+def on_cluster(scheduler: str | None) -> Iterator[None]:
+    """Send the parallel work inside the block to a Dask scheduler, such as "tcp://host:8786".
+
+    With no address the work stays on this machine.
+    """
+    if not scheduler:
+        yield
+        return
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r}. Check the address."
+        ) from error
+    with client, parallel_config(backend="dask"):
+        yield

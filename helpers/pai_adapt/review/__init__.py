@@ -1,0 +1,1 @@
+"""Risk-of-bias reviews with PROBAST."""

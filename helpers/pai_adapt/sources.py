@@ -1,0 +1,32 @@
+"""Where the book's sources and data are: in the checkout, or inside an installed wheel."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE / "_sources" if (PACKAGE / "_sources").is_dir() else PACKAGE.parents[1]
+
+
+def load_data(name: str) -> "pd.DataFrame":
+    """One of the tables in `data/`, by its path without ".csv".
+
+    >>> len(load_data("review/studies"))
+    19
+    """
+    import pandas as pd
+
+    # In the ratings, NA means "not applicable".
+    return pd.read_csv(ROOT / "data" / f"{name}.csv", keep_default_na=False, na_values=[""])
+
+
+def fingerprint(paths: Iterable[Path], *extra: object) -> str:
+    """A short hash that changes when any of the files, or anything extra, does."""
+    digest = hashlib.sha256(repr(extra).encode())
+    for path in sorted(paths):
+        digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()[:16]
