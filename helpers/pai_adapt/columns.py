@@ -49,12 +49,13 @@ def as_numbers(column: pd.Series) -> pd.Series:
     else:
         labels = as_labels(column).astype(object)
         numbers = pd.to_numeric(labels, errors="coerce").astype(float)
-        refuse_rows(
-            column,
-            numbers.isna() & labels.notna(),
-            "is not a number. Correct it, or leave the cell empty if it is missing",
-        )
-    refuse_rows(column, np.isinf(numbers), "is infinite. Correct it or leave the cell empty")
+        advice = "Correct it, or leave the cell empty if it is missing"
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            advice = f"If it is a value label, read the file with keep_codes={column.name!r}"
+        refuse_rows(column, numbers.isna() & labels.notna(), f"is not a number. {advice}")
+    refuse_rows(
+        column, np.isinf(numbers.to_numpy()), "is infinite. Correct it or leave the cell empty"
+    )
     return numbers
 
 
@@ -71,6 +72,9 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def as_events(column: pd.Series, event: Any = None) -> pd.Series:
     """1 for the event, 0 for the other label and NaN for missing."""
+    plain = event is None and column.dtype.kind in "biuf" and isinstance(column.dtype, np.dtype)
+    if plain and ((column.to_numpy() == 0) | (column.to_numpy() == 1)).all():
+        return column.astype(float)  # The usual case needs no labels, which cost time.
     labels = as_labels(column)
     seen = [same_label(value) for value in labels.cat.categories]
     if event is None and set(seen) <= YES_WORDS | NO_WORDS:

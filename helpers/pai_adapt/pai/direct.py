@@ -15,7 +15,7 @@ LINE_WEIGHT, BEND_WEIGHT, STEPS_WEIGHT = 0.55, 0.1, 0.35
 PROGNOSTIC_WEIGHT = 0.4
 # Below this log Bayes factor the rule gives everyone the best arm. It is under 0 because a missed
 # moderator costs patients more than a switch between two equally good arms does.
-MIN_EVIDENCE = -1.25
+MIN_EVIDENCE = -1.75
 
 
 class DirectModel(BaseEstimator):

@@ -1,5 +1,7 @@
 """The gain: how much better patients do under the rule than under the best single arm."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -41,14 +43,23 @@ def mean_and_error(
     )
 
 
-def infer(estimate: float, error: float, freedom: int) -> dict[str, float]:
-    """The two-sided 90% interval and the matching one-sided p-value, keyed by suffix."""
+def infer(estimates: Any, errors: Any, freedom: int) -> dict[str, float]:
+    """Pool repetitions into a two-sided 90% interval and a one-sided p-value, keyed by suffix.
+
+    Repetitions reuse the same patients, so their errors are averaged and never divided by their
+    number. With few repetitions the mean also depends on the luck of the splits, which is added.
+
+    >>> round(infer([1.0, 1.0], [0.4, 0.6], freedom=99)["_se"], 3)
+    0.5
+    """
+    estimate, repeats = float(np.mean(estimates)), len(estimates)
+    split_variance = np.var(estimates, ddof=1) / repeats if repeats > 1 else 0.0
+    error = float(np.sqrt(np.mean(errors) ** 2 + split_variance))
     margin = special.stdtrit(freedom, 1 - ALPHA) * error
-    p_value = 1.0 if error == 0 else special.stdtr(freedom, -estimate / error)
     return {
         "": estimate,
         "_se": error,
         "_low": estimate - margin,
         "_high": estimate + margin,
-        "_p": p_value,
+        "_p": 1.0 if error == 0 else special.stdtr(freedom, -estimate / error),
     }

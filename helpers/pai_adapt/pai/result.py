@@ -105,7 +105,9 @@ class PaiResult:
             "repeats_without_top50": runs["cohens_d_top50"].isna().sum(),
         }
         for name in ["gain", *(f"gain_vs_{arm}" for arm in trial.arms)]:
-            inference = gain.infer(means[name], means[f"{name}_se"], self.freedom)
+            inference = gain.infer(
+                runs[name].to_numpy(), runs[f"{name}_se"].to_numpy(), self.freedom
+            )
             summary |= {name + suffix: value for suffix, value in inference.items()}
         return pd.Series(summary, dtype=float)
 

@@ -47,7 +47,7 @@ class SimulatedTrial:
     def with_outcome(self, outcome: str, better: str = "lower", **design: Any) -> Trial:
         """The trial with another column of `table` as its outcome."""
         roles = {"outcome": outcome, "treatment": "arm", "predictors": self.predictors}
-        return Trial.from_frame(self.table, better=better, **roles, **design)  # type: ignore[arg-type]
+        return Trial.from_frame(self.table, better=better, accept="*", **roles, **design)  # type: ignore[arg-type]
 
     def regret(self, arm: np.ndarray) -> float:
         """The mean outcome lost by giving these arms (as positions), against each one's best."""

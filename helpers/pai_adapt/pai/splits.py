@@ -1,10 +1,14 @@
 """Which fold each patient is held out in."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from pai_adapt.errors import InputError
-from pai_adapt.pai.trial import Trial
+
+if TYPE_CHECKING:
+    from pai_adapt.pai.trial import Trial
 
 MAX_LEAVE_ONE_OUT = 5_000
 
@@ -32,7 +36,7 @@ def assign_folds(
 
 
 def plan_folds(
-    trial: Trial, validation: str, folds: int, repeats: int, seed: int
+    trial: "Trial", validation: str, folds: int, repeats: int, seed: int
 ) -> list[np.ndarray]:
     """For each repetition, each patient's fold."""
     cluster = trial.cluster
@@ -48,7 +52,7 @@ def plan_folds(
     return [assign_folds(trial.arm, cluster, folds, derived_seed(seed, r)) for r in range(repeats)]
 
 
-def _require_arm_sizes(trial: Trial, least: int) -> None:
+def _require_arm_sizes(trial: "Trial", least: int) -> None:
     for position, arm in enumerate(trial.arms):
         members = np.flatnonzero(trial.arm == position)
         size = len(members) if trial.cluster is None else len(set(trial.cluster[members]))

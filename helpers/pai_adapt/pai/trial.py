@@ -10,6 +10,7 @@ from pandas.api import types
 
 from pai_adapt import columns
 from pai_adapt.errors import InputError, listing, require_choice
+from pai_adapt.pai.screen import screen
 
 MAX_PATIENTS = 1_000_000
 MAX_PREDICTORS = 1_000
@@ -60,6 +61,8 @@ class Trial:
         arms: Any = None,
         cluster: str | None = None,
         randomised: bool = True,
+        id: str | None = None,
+        accept: Any = None,
     ) -> Self:
         """Check a table with one row per patient and pick its columns.
 
@@ -84,6 +87,11 @@ class Trial:
             A column of clinics or therapists whose patients are not independent.
         randomised : bool
             False for observational records, whose treatment probabilities are then modelled.
+        id : str, optional
+            The column that identifies patients. An id that repeats is refused.
+        accept : list of str, optional
+            Columns that are right although they look like a mistake: an identifier, a missing
+            code, or a copy of the outcome or the arm.
 
         Examples
         --------
@@ -104,7 +112,9 @@ class Trial:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         kept = (scores.notna() & received.notna()).to_numpy()
         lost = (scores.isna() & received.notna()).to_numpy()
-        baseline = _read_predictors(table, predictors, categorical, [scores.name, received.name])
+        reserved = [scores.name, received.name]
+        reserved += [columns.get_column(table, name).name for name in (id, cluster) if name]
+        baseline = _read_predictors(table, predictors, categorical, reserved)
         clusters = None
         if cluster is not None:
             clusters = columns.as_labels(columns.get_column(table, cluster))[kept]
@@ -121,6 +131,7 @@ class Trial:
             randomised=randomised,
         )
         trial._check_analysable()
+        screen(trial, table, id, accept)
         return trial
 
     @cached_property

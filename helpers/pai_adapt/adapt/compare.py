@@ -1,0 +1,109 @@
+"""Which model is better, by how much, and over which thresholds."""
+
+from itertools import combinations, groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pai_adapt.adapt import estimate
+from pai_adapt.adapt.cohort import read_cohort, read_thresholds
+from pai_adapt.adapt.curve import ratio, read_harms
+from pai_adapt.errors import InputError, require_choice
+
+NULL = "null"
+
+
+def adapt_difference(
+    risks: Any,
+    outcome: Any,
+    thresholds: Any = None,
+    *,
+    reference: Any = None,
+    harm: Any = 0.0,
+    band: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """Paired differences in observed ADAPT, with 95% intervals. Positive favours `model`.
+
+    `reference` is a model's name, or "null" for the better of treating all and treating none.
+    By default each model is set against the null model and against each earlier model. The
+    other arguments are those of `adapt_curve`.
+
+    Examples
+    --------
+    >>> risks = {"old": [0.9, 0.3, 0.3, 0.1], "new": [0.9, 0.3, 0.1, 0.1]}
+    >>> table = adapt_difference(risks, [1, 1, 0, 0], [0.2], reference="old")
+    >>> table[["model", "difference"]].round(3).to_numpy().tolist()
+    [['new', 0.1]]
+    """
+    if outcome is None:
+        raise InputError("Differences are measured on outcomes. Pass the outcome.")
+    cohort = read_cohort(risks, outcome, **options)
+    t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
+    harms, names = read_harms(harm, cohort), [NULL, *cohort.risks]
+    if NULL in cohort.risks:
+        raise InputError(f"The name {NULL!r} is taken by the null model. Rename that model.")
+    pairs = list(combinations(names, 2))
+    if reference is not None:
+        require_choice(reference, names, "reference model")
+        pairs = [(reference, name) for name in cohort.risks if name != reference]
+    if not pairs:
+        raise InputError(f"Pass a second model to set against {reference!r}.")
+    passed = {name: estimate.thresholds_passed(risk, t) for name, risk in cohort.risks.items()}
+
+    tables = []
+    for other, model in pairs:
+        cells = estimate.Cells(cohort, t, [passed[name] for name in (model, other) if name != NULL])
+        rivals: list[tuple[Any, Any]] = [
+            (0.0, 0.0),
+            (cells.prevalence - t, cells.prevalence_influence),
+        ]
+        if other != NULL:
+            rival = cells.positives(1)
+            rivals = [(rival.worth - (1 - t) * harms[other], rival.influence)]
+        own, contrasts = cells.positives(0), []
+        for worth, influence in rivals:
+            lead, influence = own.worth - (1 - t) * harms[model] - worth, own.influence - influence
+            error = cells.error(influence, lead)
+            widths = [0, -estimate.Z, estimate.Z]
+            if band:
+                widths += [sign * estimate.band_multiplier(influence, error) for sign in (-1, 1)]
+            contrasts.append(2 * (lead[:, None] + error[:, None] * widths))
+        # A lead over the better default is the smaller of the leads over the two defaults.
+        values = np.min(contrasts, axis=0)
+        labels = ["difference", "low", "high", "band_low", "band_high"][: values.shape[1]]
+        table = {"model": model, "reference": other, "threshold": t}
+        table |= dict(zip(labels, values.T, strict=True))
+        table["net_benefit_difference"] = ratio(values[:, 0], 2 * (1 - t))
+        tables.append(pd.DataFrame(table).iloc[as_given])
+    return pd.concat(tables, ignore_index=True)
+
+
+def best_ranges(curve: pd.DataFrame) -> pd.DataFrame:
+    """The runs of thresholds over which each strategy has the highest estimate.
+
+    `curve` comes from `adapt_curve`. Observed ADAPT is used if it is there. A model that only
+    ties with treating all or none loses to it. Whether a lead is more than chance is a
+    question for `adapt_difference`.
+
+    Examples
+    --------
+    >>> from pai_adapt import adapt_curve
+    >>> curve = adapt_curve([0.9, 0.3, 0.3, 0.1], [1, 1, 0, 0], [0.05, 0.2, 0.5, 0.95])
+    >>> best_ranges(curve).to_numpy().tolist()
+    [['treat all', 0.05, 0.05], ['model', 0.2, 0.5], ['treat none', 0.95, 0.95]]
+    """
+    score = "adapt_observed" if "adapt_observed" in curve else "adapt_predicted"
+    winners = {}
+    for threshold, rows in curve.groupby("threshold"):
+        top = rows[rows[score] > rows[score].max() - 1e-12]
+        if (top[score] > top["adapt_null"] + 1e-12).any():
+            winners[threshold] = " = ".join(map(str, top["model"].unique()))
+        else:
+            winners[threshold] = (
+                "treat all" if threshold < top["prevalence"].max() else "treat none"
+            )
+    runs = [(best, list(run)) for best, run in groupby(winners, winners.get)]
+    ranges = [(best, run[0], run[-1]) for best, run in runs]
+    return pd.DataFrame(ranges, columns=["best", "from_threshold", "to_threshold"])

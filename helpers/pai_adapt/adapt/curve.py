@@ -1,0 +1,161 @@
+"""ADAPT curves and decision curves, from the same counts."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pai_adapt.adapt import estimate
+from pai_adapt.adapt.cohort import Cohort, read_cohort, read_thresholds
+from pai_adapt.adapt.index import bounds
+from pai_adapt.errors import InputError, require_choice
+
+
+def adapt_curve(
+    risks: Any,
+    outcome: Any = None,
+    thresholds: Any = None,
+    *,
+    event: Any = None,
+    prevalence: float | None = None,
+    weights: Any = None,
+    counts: Any = None,
+    time: Any = None,
+    horizon: float | None = None,
+    censored: Any = None,
+    missing: str = "refuse",
+    harm: float | Mapping[Any, float] = 0.0,
+    band: bool = False,
+) -> pd.DataFrame:
+    """Score risk models at each threshold t. A patient is positive when risk > t.
+
+    Predicted ADAPT (Lee and Wu 2016) is the mean of \\|risk − t\\|. Observed ADAPT is the mean of
+    ±(outcome − t), with + for positives. Wherever outcomes exist, report the observed one.
+
+    Parameters
+    ----------
+    risks : array-like, mapping or DataFrame
+        The predicted probabilities of one model or several, for patients they were not fitted to.
+    outcome : array-like, optional
+        What happened. With `time`, how each patient's follow-up ended.
+    thresholds : array-like, optional
+        The default is 0.01, 0.02, ..., 0.99.
+    event : optional
+        The label of the event. Not needed for 1/0, yes/no or TRUE/FALSE.
+    prevalence : float, optional
+        The population's prevalence, for a case-control sample. The risks are used as given.
+    weights, counts : array-like, optional
+        Sampling weights; and how many identical patients a row stands for.
+    time, horizon : optional
+        Follow-up times, and the time by which the risks predict the event, in the same unit.
+    censored : optional
+        The label for censoring, if it is not 0 or no. All further labels are competing events.
+    missing : {"refuse", "drop"}
+        "drop" leaves an incomplete row out for all models and counts it in `n_left_out`.
+    harm : float or mapping
+        The harm of obtaining a model's inputs, in true positives per patient.
+    band : bool
+        Add `band_low` and `band_high`, which cover the whole observed curve at once.
+
+    Returns
+    -------
+    DataFrame
+        A row per model and threshold. Intervals are 95%, and an undefined ratio is NaN.
+
+    Examples
+    --------
+    >>> curve = adapt_curve([0.9, 0.3, 0.3, 0.1], outcome=[1, 1, 0, 0], thresholds=[0.2])
+    >>> curve[["adapt_observed", "net_benefit"]].round(4).to_numpy().tolist()
+    [[0.4, 0.4375]]
+    """
+    cohort = read_cohort(
+        risks,
+        outcome,
+        event=event,
+        prevalence=prevalence,
+        weights=weights,
+        counts=counts,
+        time=time,
+        horizon=horizon,
+        censored=censored,
+        missing=missing,
+    )
+    t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
+    harms = read_harms(harm, cohort)
+    curves = [_score(cohort, risk, t, harms[name], band) for name, risk in cohort.risks.items()]
+    values = [np.column_stack(np.broadcast_arrays(*curve.values()))[as_given] for curve in curves]
+    table = pd.DataFrame(np.vstack(values), columns=list(curves[0]))
+    table.insert(0, "model", [name for name in cohort.risks for _ in as_given])
+    return table
+
+
+def read_harms(harm: Any, cohort: Cohort) -> dict[Any, float]:
+    """Each model's harm, from one number for all or from a mapping that names some."""
+    harms = dict(harm) if isinstance(harm, Mapping) else dict.fromkeys(cohort.risks, harm)
+    for name, value in harms.items():
+        require_choice(name, cohort.risks, "model in harm:")
+        if not isinstance(value, Real) or not 0 <= float(value) < 1:
+            raise InputError(f"A harm must be at least 0 and under 1, not {value!r}.")
+    if cohort.status is None and any(harms.values()):
+        raise InputError("A harm is subtracted from observed benefit. Pass the outcome too.")
+    return dict.fromkeys(cohort.risks, 0.0) | harms
+
+
+def ratio(numerator: Any, denominator: np.ndarray) -> np.ndarray:
+    """NaN where the denominator is 0."""
+    return numerator / np.where(np.abs(denominator) > 1e-13, denominator, np.nan)
+
+
+def _score(
+    cohort: Cohort, risk: np.ndarray, t: np.ndarray, harm: float, band: bool
+) -> dict[str, Any]:
+    passed, weighted = estimate.thresholds_passed(risk, t), cohort.weight * risk
+    cells = None if cohort.status is None else estimate.Cells(cohort, t, [passed])
+    pooled = (passed, cohort.weight) if cells is None else (cells.passed[0], cells.weight)
+    promised = estimate.tail_sums(passed, weighted, len(t)) - t * estimate.tail_sums(
+        *pooled, len(t)
+    )
+    prevalence = weighted.sum() if cells is None else cells.prevalence
+    null, perfect = bounds(prevalence, t)
+    scores = {
+        "threshold": t,
+        "adapt_predicted": 2 * promised - (weighted.sum() - t),
+        "adapt_null": null,
+        "adapt_perfect": perfect,
+    }
+    if cells is not None:
+        scores |= _observed(cells, harm, band)
+    return scores | {"prevalence": prevalence, "n": cohort.n, "n_left_out": cohort.n_left_out}
+
+
+def _observed(cells: estimate.Cells, harm: float, band: bool) -> dict[str, Any]:
+    t, prevalence, positives = cells.thresholds, cells.prevalence, cells.positives(0)
+    worth = positives.worth - (1 - t) * harm
+    worth_margin = estimate.Z * cells.error(positives.influence, positives.worth)
+    adapt = 2 * worth - (prevalence - t)
+    influence = 2 * positives.influence - cells.prevalence_influence
+    error = cells.error(influence, 2 * positives.worth - (prevalence - t))
+    null, perfect = bounds(prevalence, t)
+    net_benefit, avoided = ratio(worth, 1 - t), ratio(worth - (prevalence - t), t)
+    scores = {
+        "adapt_observed": adapt,
+        "adapt_low": adapt - estimate.Z * error,
+        "adapt_high": adapt + estimate.Z * error,
+        "net_benefit": net_benefit,
+        "net_benefit_low": ratio(worth - worth_margin, 1 - t),
+        "net_benefit_high": ratio(worth + worth_margin, 1 - t),
+        "net_benefit_negative": avoided,
+        "net_benefit_all": ratio(prevalence - t, 1 - t),
+        "standardised_net_benefit": net_benefit / prevalence,
+        "interventions_avoided": 100 * avoided,
+        "relative_utility": ratio(adapt - null, perfect - null),
+        "weighted_accuracy": 0.5 + ratio(adapt, 2 * perfect),
+        "true_positives": positives.true,
+        "false_positives": positives.false,
+    }
+    if band:
+        margin = estimate.band_multiplier(influence, error) * error
+        scores |= {"band_low": adapt - margin, "band_high": adapt + margin}
+    return scores

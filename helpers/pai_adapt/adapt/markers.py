@@ -1,0 +1,56 @@
+"""Turn a marker, such as a blood value or a rating, into risks that can be scored honestly."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from pai_adapt import columns
+from pai_adapt.adapt.cohort import EVENT, as_series, read_cohort
+from pai_adapt.adapt.survival import incidence
+from pai_adapt.errors import InputError, require_count
+
+FOLDS = 10
+
+
+def marker_risks(marker: Any, outcome: Any, seed: int = 0, **options: Any) -> pd.Series:
+    """Each patient's risk from a logistic regression on the marker, fitted without that patient.
+
+    Ten folds are used. A stated prevalence, weights and censoring enter the fits as weights;
+    `options` are those of `adapt_curve`. A row that is left out gets NaN.
+
+    Examples
+    --------
+    >>> level = np.random.default_rng(0).normal(size=200)
+    >>> risks = marker_risks(level, outcome=level + np.random.default_rng(1).normal(size=200) > 0)
+    >>> bool(risks[level > 1].mean() > 0.8)
+    True
+    """
+    require_count(seed, "seed", 0, 2**32 - 1)
+    if options.get("counts") is not None:
+        raise InputError("Cross-validating a marker needs a row per patient, without counts.")
+    values = columns.as_numbers(as_series([("marker", marker), ("outcome", outcome)])[0])
+    # The cohort drops and reorders rows. Each row's position rides along in place of a risk.
+    position = pd.Series(np.arange(len(values)) / len(values), values.index, name=values.name)
+    position = position.where(values.notna())
+    tracked = position if isinstance(marker, pd.Series) else position.to_numpy()
+    cohort = read_cohort({values.name: tracked}, outcome, **options)
+    rows = np.rint(cohort.risks[values.name] * len(values)).astype(int)
+    assert cohort.status is not None
+    x, y = values.to_numpy()[rows, None], cohort.status == EVENT
+    if min(y.sum(), (cohort.status == 0).sum()) < FOLDS:
+        raise InputError(
+            f"Turning marker {values.name!r} into risks needs at least {FOLDS} events and "
+            f"{FOLDS} non-events. Pass risks from an existing model instead."
+        )
+    risks = np.full(len(values), np.nan)
+    splitter = StratifiedKFold if np.bincount(cohort.status).min() >= FOLDS else KFold
+    for train, test in splitter(FOLDS, shuffle=True, random_state=seed).split(x, cohort.status):
+        scaled = (x - x[train].mean()) / (x[train].std() or 1)
+        mass = incidence(cohort.status[train], cohort.weight[train]).mass
+        # The penalty is negligible except under perfect separation, where it keeps the fit finite.
+        model = LogisticRegression(C=1e4, tol=1e-8).fit(scaled[train], y[train], mass * len(train))
+        risks[rows[test]] = model.predict_proba(scaled[test])[:, 1]
+    return pd.Series(risks, values.index, name=values.name)

@@ -1,0 +1,216 @@
+"""Stop the mistakes that would give a plausible but wrong result."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from pai_adapt import columns
+from pai_adapt.errors import InputError, listing
+from pai_adapt.pai.chances import cross_fitted_chances
+
+if TYPE_CHECKING:
+    from pai_adapt.pai.trial import Trial
+
+PATIENT = r"(pat(ient)?|subj(ect)?|participant|record|case|person|proband|p|u|usubj)"
+PATIENT_ID = re.compile(
+    rf"{PATIENT}?(id|identifier)|{PATIENT}(no|nr|num|number|code)|patient|subject|participant|mrn"
+)
+ID_WORDS = {"id", "identifier", "nr", "code", "key", "index", "row", "mrn"}
+DATE = r"\d{4}[-/]\d\d?[-/]\d\d?.*|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[a-z]*[- ]?)\d{2,4}( .*)?"
+MISSING_CODE = re.compile(r"-[789]|-?(66+|77+|88+|9+[6789]|99+\.9+)")
+# Correlations at which a predictor is a copy. Honest baselines, such as weight, reach 0.99.
+SAME_SCORE, SAME_BINARY = 0.995, 0.95
+MAX_AUC, MIN_P = 0.7, 1e-4
+# Fewer rows match by chance; more add time but no certainty.
+MIN_ROWS, ENOUGH_ROWS = 20, 5_000
+
+
+def screen(trial: "Trial", table: pd.DataFrame, id_column: Any, accept: Any) -> None:
+    """Raise for the first sign of a mistake, except in the columns that the user accepts."""
+    accepted = set(columns.match_columns(table, accept))
+    if accepted >= set(table.columns):
+        return
+    suspects = [name for name in trial.predictors if name not in accepted]
+    cluster = None if trial.clusters is None else trial.clusters.name
+    named_id = None if id_column is None else columns.get_column(table, id_column).name
+    for name, column in table.items():
+        is_id = name == named_id if named_id else _names_patients(name) and column.nunique() > 5
+        if is_id and name not in accepted and name != cluster:
+            _check_repeats(column)
+    everyone = pd.concat([trial.predictors[suspects], trial.lost[suspects]])
+    for _, column in everyone.items():
+        _check_identifier(column.dropna())
+    for column in [trial.outcome, trial.treatment, *(column for _, column in everyone.items())]:
+        if column.name not in accepted:
+            _check_missing_codes(column)
+
+    if len(trial) < MIN_ROWS or not suspects:
+        return
+    rows = np.sort(np.random.default_rng(0).permutation(len(trial))[:ENOUGH_ROWS])
+    predictors, outcome = trial.predictors[suspects].iloc[rows], trial.outcome.iloc[rows]
+    for name, column in predictors.items():
+        for role, target in {"outcome": outcome, "arm": trial.treatment.iloc[rows]}.items():
+            if _restates(column, target):
+                _stop(name, f"restates the {role} {target.name!r}. Remove it from predictors")
+    _check_sum(predictors, outcome)
+    if trial.randomised:
+        cluster_of = None if trial.cluster is None else pd.factorize(trial.cluster[rows])[0]
+        _check_allocation(predictors, trial.arm[rows], cluster_of)
+
+
+def _stop(name: Any, problem: str) -> None:
+    raise InputError(f"Column {name!r} {problem}. If the data are right, pass accept={name!r}.")
+
+
+def _names_patients(name: Any) -> bool:
+    return bool(PATIENT_ID.fullmatch(re.sub(r"[\W_]", "", str(name).lower())))
+
+
+def _check_repeats(ids: pd.Series) -> None:
+    ids = ids.dropna()
+    repeated = ids[ids.duplicated(keep=False)]
+    if len(repeated):
+        rows = repeated.index[repeated == repeated.iloc[0]]
+        _stop(
+            ids.name,
+            f"has repeated ids: {columns.label(repeated.iloc[0])!r} is in rows {listing(rows)}. "
+            "Give each patient one row (wide format), with follow-up visits as columns",
+        )
+
+
+def _check_identifier(values: pd.Series) -> None:
+    is_id = False
+    unique = len(values) >= 10 and values.nunique() >= 0.98 * len(values)
+    if values.dtype == "category":
+        labels = values.cat.categories.astype(str)
+        if len(labels) and labels.str.fullmatch(DATE).mean() > 0.8:
+            _stop(values.name, "holds dates. Turn it into a number, such as age, or remove it")
+        is_id |= unique
+    elif unique and (values % 1 == 0).all():
+        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", str(values.name))
+        steps = np.diff(np.sort(values))
+        is_id |= np.mean(steps == np.median(steps)) >= 0.7 or _names_patients(values.name)
+        is_id |= bool(ID_WORDS & {word.lower() for word in words})
+    if is_id:
+        _stop(values.name, "looks like an identifier. Remove it from predictors")
+
+
+def _check_missing_codes(column: pd.Series) -> None:
+    values = pd.to_numeric(pd.Series(column.dropna().unique().tolist()), errors="coerce").dropna()
+    values = values.to_numpy(dtype=float)
+    is_code = np.abs(values * 100 - np.rint(values * 100)) < 1e-6
+    is_code[is_code] = [bool(MISSING_CODE.fullmatch(columns.label(v))) for v in values[is_code]]
+    others = values[~is_code]
+    if column.dtype == "category" and not len(others):
+        others = np.zeros(1)  # A code among words.
+    for code in values[is_code] if len(others) else []:
+        gap = max(code - others.max(), others.min() - code)
+        if gap > np.ptp(others) * (1 if abs(code) < 100 else 0.5) or code < 0 <= others.min():
+            declaration = f"{column.name}:{columns.label(code)}"
+            _stop(
+                column.name,
+                f"holds {columns.label(code)}, far from all its other values. If that means "
+                f"missing, read the file with missing_codes={declaration!r}",
+            )
+
+
+def _restates(column: pd.Series, target: pd.Series) -> bool:
+    """Whether one is a copy, a transformation or a grouping of the other."""
+    known = column.notna().to_numpy()
+    x, y = (
+        (each.cat.codes if each.dtype == "category" else each).to_numpy(float)[known]
+        for each in (column, target)
+    )
+    (x_levels, x_codes), (y_levels, y_codes) = (np.unique(v, return_inverse=True) for v in (x, y))
+    if len(x) < MIN_ROWS or min(len(x_levels), len(y_levels)) < 2:
+        return False
+    limit = SAME_BINARY if len(x_levels) == len(y_levels) == 2 else SAME_SCORE
+    if max(abs(np.corrcoef(x, y)[0, 1]), abs(np.corrcoef(x_codes, y_codes)[0, 1])) >= limit:
+        return True
+    if target.dtype == "category" and len(x_levels) <= min(len(x) / 10, 2 * len(y_levels)):
+        crossed = np.zeros((len(x_levels), len(y_levels)))
+        np.add.at(crossed, (x_codes, y_codes), 1)
+        misses = len(x) - crossed.max(axis=1).sum(), len(x) - crossed.sum(axis=0).max()
+        if misses[1] >= 5 and misses[0] <= 0.05 * misses[1]:
+            return True
+    return (target.dtype != "category" and _cuts(x_codes, y)) or (
+        column.dtype != "category" and _cuts(y_codes, x)
+    )
+
+
+def _cuts(groups: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the groups are separate ranges of the values, beyond any chance."""
+    sizes = np.bincount(groups)
+    if len(sizes) > 10:
+        return False
+    ranges = np.array(
+        sorted((values[groups == g].min(), values[groups == g].max()) for g in range(len(sizes)))
+    )
+    log_orderings = special.gammaln(len(groups) + 1) - special.gammaln(sizes + 1).sum()
+    return bool((ranges[1:, 0] > ranges[:-1, 1]).all() and log_orderings > np.log(1e6))
+
+
+def _check_sum(predictors: pd.DataFrame, outcome: pd.Series) -> None:
+    """Find two predictors that fix the outcome together, as a baseline and a change score do."""
+    numeric = predictors.select_dtypes("number")
+    # Correlations differ with each pair's missing rows, so they only nominate pairs to refit.
+    both = pd.DataFrame(np.column_stack([outcome, numeric])).corr().fillna(0).to_numpy()
+    with_y, between = both[0, 1:], both[1:, 1:]
+    explained = with_y[:, None] ** 2 + with_y**2 - 2 * np.outer(with_y, with_y) * between
+    explained = np.triu(explained / np.maximum(1 - between**2, 1e-3), 1)
+    for flat in np.argsort(-explained, axis=None)[:10]:
+        pair = numeric.iloc[:, list(divmod(flat, len(with_y)))]
+        complete = pair.notna().all(axis=1).to_numpy()
+        X, y = np.column_stack([np.ones(len(pair)), pair])[complete], outcome.to_numpy()[complete]
+        if (
+            len(y) >= MIN_ROWS
+            and np.ptp(y)
+            and np.var(y - X @ np.linalg.lstsq(X, y)[0]) < 1e-4 * y.var()
+        ):
+            later, other = sorted(
+                pair, key=lambda name: not re.search("(?i)change|diff|delta|post", str(name))
+            )
+            _stop(
+                later,
+                f"and {other!r} together restate the outcome {outcome.name!r}. Remove the one "
+                "that was not known before treatment from predictors",
+            )
+
+
+def _check_allocation(
+    predictors: pd.DataFrame, arm: np.ndarray, clusters: np.ndarray | None
+) -> None:
+    chances = cross_fitted_chances(predictors, arm, clusters)
+    for position in np.unique(arm):
+        chance, received = chances[:, position], arm == position
+        if (
+            clusters is not None
+            and not (np.bincount(clusters, received) % np.bincount(clusters)).any()
+        ):
+            # Whole clusters were allocated, so they are the units.
+            chance, received = (
+                np.bincount(clusters, v) / np.bincount(clusters) for v in (chance, received)
+            )
+            received = received > 0.5
+        if received.all():
+            continue
+        test = stats.mannwhitneyu(chance[received], chance[~received], alternative="greater")
+        auc = test.statistic / (received.sum() * (~received).sum())
+        if auc > MAX_AUC and test.pvalue < MIN_P:
+            strength = {
+                name: pd.get_dummies(column.to_frame(), dtype=float)
+                .corrwith(pd.Series(arm == position, column.index, dtype=float))
+                .abs()
+                .max()
+                for name, column in predictors.items()
+                if 1 < column.nunique() and (column.dtype != "category" or column.nunique() <= 50)
+            }
+            _stop(
+                pd.Series(strength).idxmax(),
+                f"and the other predictors foretell the arm (cross-validated AUC {auc:.2f}), which "
+                "randomisation rules out. Remove what was measured after allocation; for "
+                "observational records pass randomised=False",
+            )
