@@ -1,0 +1,33 @@
+title: Does a prediction model improve clinical decisions?
+author: the pai-adapt authors
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [extra]
+
+# papermill has already run the notebooks.
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [colon_fence, deflist, dollarmath]
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - sphinx-mathjax-offline
+  config:
+    autodoc_typehints: none
+    autodoc_member_order: bysource
+    html_css_files: [computed.css]
+    html_extra_path: [extra]
+    html_static_path: [book/_static]
+    html_favicon: book/_static/favicon.svg
+    myst_heading_anchors: 3
+    napoleon_use_ivar: true
+    nb_render_markdown_format: myst
+    html_theme_options:
+      announcement: ""
+      navbar_persistent: []
+      use_download_button: true
+      home_page_in_toc: true

@@ -127,6 +127,16 @@ def as_list(names: Any) -> list[Any]:
     return [] if names is None else list(names) if isinstance(names, Iterable) else [names]
 
 
+def fits_pattern(name: Any, pattern: Any) -> bool:
+    """Only * and ? are wildcards: brackets are common in real column names."""
+    return fnmatch.fnmatchcase(same_label(name), same_label(pattern).replace("[", "[[]"))
+
+
+def present_in(table: pd.DataFrame, patterns: Any) -> list[Any]:
+    """Those of the names and patterns that match a column."""
+    return [each for each in as_list(patterns) if any(fits_pattern(name, each) for name in table)]
+
+
 def match_columns(table: pd.DataFrame, patterns: Any, reserved: Iterable[Any] = ()) -> list[Any]:
     """Expand names and patterns such as "bl_*". A pattern never takes a reserved column."""
     free = [column for column in table.columns if column not in set(reserved)]
@@ -135,9 +145,7 @@ def match_columns(table: pd.DataFrame, patterns: Any, reserved: Iterable[Any] = 
         if pattern in table.columns or not re.search(r"[*?]", str(pattern)):
             matched.append(get_column(table, pattern).name)
             continue
-        found = [
-            name for name in free if fnmatch.fnmatchcase(same_label(name), same_label(pattern))
-        ]
+        found = [name for name in free if fits_pattern(name, pattern)]
         if not found:
             raise InputError(
                 f"The pattern {pattern!r} matches no column. Correct or remove it. "

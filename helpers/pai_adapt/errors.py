@@ -1,8 +1,8 @@
 """The one exception that bad input raises, and the checks that every part shares."""
 
 import difflib
-import importlib
 from collections.abc import Iterable
+from importlib.util import find_spec
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -43,12 +43,10 @@ def require_count(value: Any, name: str, least: int, most: int) -> None:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def import_extra(module: str, extra: str) -> Any:
-    """Import an optional dependency, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
+def require_extra(module: str, extra: str) -> None:
+    """Say how to install an optional dependency that is not there."""
+    if find_spec(module) is None:
         raise InputError(
-            f"This needs the {extra!r} extra, since {error.name} is not installed. In the "
+            f"This needs the {extra!r} extra, since {module} is not installed. In the "
             f'project\'s folder, run: pip install ".[{extra}]"'
-        ) from error
+        )

@@ -1,6 +1,7 @@
 """From the cells of a text file or a sheet to a table: find the header, and read the numbers."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import pandas as pd
 from pai_adapt.errors import InputError
 
 TEXT = "string[pyarrow]"
+OTHER_MARK = {".": ",", ",": "."}
 # A number written with each decimal mark. Thousands may be grouped by the other, a space or '.
 NUMBER = {
-    mark: rf"[-+]?(([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
-    for mark, other in [".,", ",."]
+    mark: rf"[-+]?(([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?"
+    for mark, other in OTHER_MARK.items()
 }
 # Digits that must stay text: 007 and 20-digit numbers are identifiers.
 IDENTIFIER = r"0\d+|\d{16,}"
@@ -30,7 +33,7 @@ def spell(cell: Any) -> str:
 def to_table(
     grid: pd.DataFrame, separator: str, decimal: str | None, words: Collection[str]
 ) -> pd.DataFrame:
-    """A table indexed by row number. In `grid`, None stands after the end of a short row."""
+    """A table indexed by row number. In `grid`, only cells that a short row lacks are missing."""
     grid.index += 1
     n_fields = grid.notna().sum(axis=1)
     cells = pd.DataFrame(
@@ -85,7 +88,7 @@ def tidy_text(table: pd.DataFrame, words: Collection[str]) -> pd.DataFrame:
 def _find_header(cells: pd.DataFrame, counts: pd.Series) -> int:
     """The first wide row, unless the next is wider still and also looks like names."""
     wide = counts.index[counts > counts.max() / 2]
-    for row, below in zip(wide, wide[1:], strict=False):
+    for row, below in pairwise(wide):
         names = cells.loc[below][cells.loc[below] != ""].astype(TEXT)
         is_names = names.is_unique and not names.str.fullmatch("|".join(NUMBER.values())).any()
         if not (is_names and counts[below] > counts[row]):
@@ -102,7 +105,9 @@ def _read_numbers(table: pd.DataFrame, separator: str, decimal: str | None) -> p
             mark: text.str.fullmatch(NUMBER[mark]).fillna(False).to_numpy(bool) for mark in ".,"
         }
         if 2 * (fits["."] | fits[","]).sum() >= column.count():
-            shown = {mark for mark, other in [".,", ",."] if (fits[mark] & ~fits[other]).any()}
+            shown = {
+                mark for mark, other in OTHER_MARK.items() if (fits[mark] & ~fits[other]).any()
+            }
             numeric[position] = text, fits, shown
     in_file = set().union(*(shown for _, _, shown in numeric.values()))
 
@@ -115,7 +120,8 @@ def _read_numbers(table: pd.DataFrame, separator: str, decimal: str | None) -> p
         if len(doubtful) and len(marks) != 1:
             raise InputError(
                 f"Column {text.name!r}, row {doubtful.index[0]}: in {doubtful.iloc[0]!r} the mark "
-                'may be decimal or may group thousands. Name the decimal mark with decimal="," or decimal=".".'
+                "may be decimal or may group thousands. Name the decimal mark with "
+                'decimal="," or decimal=".".'
             )
         comma = fits[","] & (~fits["."] | (marks == {","} and bool(len(doubtful))))
         plain = table.iloc[:, position].mask(fits["."], text.str.replace("[, ']", "", regex=True))

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from pai_adapt.errors import InputError, import_extra
+from pai_adapt.errors import InputError, require_extra
 
 _inside_task = ContextVar("inside_task", default=False)
 
@@ -55,7 +55,9 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     if not scheduler:
         yield
         return
-    distributed = import_extra("distributed", "dask")
+    require_extra("distributed", "dask")
+    import distributed
+
     try:
         client = distributed.Client(scheduler, timeout=10)
     except (OSError, ValueError) as error:

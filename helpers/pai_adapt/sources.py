@@ -10,6 +10,11 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "_sources" if (PACKAGE / "_sources").is_dir() else PACKAGE.parents[1]
+REPORTS = {
+    "pai": "does choosing a treatment per patient beat one treatment for all?",
+    "adapt": "does a risk model improve decisions?",
+    "probast": "summarise and audit PROBAST ratings",
+}
 
 
 def load_data(name: str) -> "pd.DataFrame":
@@ -30,3 +35,12 @@ def fingerprint(paths: Iterable[Path], *extra: object) -> str:
     for path in sorted(paths):
         digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def report_parameters(report: str) -> dict[str, dict[str, str]]:
+    """The `default`, `inferred_type_name` and `help` of each parameter of a report."""
+    import papermill
+
+    # papermill reads braces in a path as placeholders.
+    path = str(ROOT / "notebooks" / "reports" / f"{report}.ipynb")
+    return papermill.inspect_notebook(path.replace("{", "{{").replace("}", "}}"))

@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Collection
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ def read_table(
     missing_codes: Any = None,
     keep_codes: Any = None,
     row_numbers: bool = False,
+    ignore_absent: bool = False,
     missing_words: Collection[str] = frozenset(columns.MISSING_WORDS),
 ) -> pd.DataFrame:
     """Read CSV, TSV, Excel, SPSS, Stata, SAS or Parquet, or the PAI authors' input folder.
@@ -59,6 +60,8 @@ def read_table(
         Columns whose numbers are wanted in place of their value labels, such as rating scales.
     row_numbers : bool
         Index the rows as a spreadsheet numbers them, not from 0.
+    ignore_absent : bool
+        Let `missing_codes` and `keep_codes` name columns that this file does not have.
     missing_words : collection of str
         The lower-case words that mean missing.
 
@@ -85,21 +88,30 @@ def read_table(
             table = grids.tidy_text(stored.set_axis(range(1, len(stored) + 1)), missing_words)
     if table.empty:
         raise InputError(f"{path.name!r} has no rows below its header. Check that it is the data.")
-    table = _declare_missing(table, missing_codes)
+    declared = [str(entry).rpartition(":") for entry in columns.as_list(missing_codes)]
+    if not ignore_absent:
+        columns.match_columns(
+            table, [*columns.as_list(keep_codes), *(p for p, _, _ in declared if p)]
+        )
+    for pattern, _, code in declared:
+        for position, (name, column) in enumerate(table.items()):
+            if columns.fits_pattern(name, pattern or "*"):
+                table.isetitem(position, _without_code(column, code))
     return table.rename_axis("row") if row_numbers else table.reset_index(drop=True)
 
 
 def _require_small(path: Path) -> None:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
-            f"{path.name!r} is over the limit of {MAX_BYTES // 10**6} MB. Save only the columns needed."
+            f"{path.name!r} is over the limit of {MAX_BYTES // 10**6} MB. "
+            "Save only the columns needed."
         )
 
 
 def _read_text(
     path: Path, encoding: str | None, separators: str = SEPARATORS
 ) -> tuple[pd.DataFrame, str]:
-    """The file's cells, with None where a row ends early, and its separator."""
+    """The file's cells, missing where a row ends early, and its separator."""
     _require_small(path)
     allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     try:
@@ -124,7 +136,8 @@ def _read_text(
             return max(widths.values(), default=0)
 
         separator = max(separators, key=evenness)
-        return pd.DataFrame(list(rows(separator)), dtype=object), separator
+        cells = enumerate(zip_longest(*rows(separator)))
+        return pd.DataFrame({k: pd.array(column, grids.TEXT) for k, column in cells}), separator
     except (OSError, csv.Error) as error:
         raise InputError(f"{path.name!r} cannot be read: {error}. Check its quotes.") from error
 
@@ -149,25 +162,18 @@ def _read_binary(
 
 
 def _read_sheet(path: Path, sheet: Any) -> pd.DataFrame:
-    from python_calamine import CalamineWorkbook
-
-    with CalamineWorkbook.from_path(path) as workbook:
+    with pd.ExcelFile(path, engine="calamine") as workbook:
         names = workbook.sheet_names
-        filled = (
-            [name for name in names if workbook.get_sheet_by_name(name).height]
-            if sheet is None
-            else []
-        )
-        if len(filled) > 1:
-            raise InputError(
-                f"{path.name!r} has the sheets {listing(filled)}. Choose one with sheet=."
-            )
-        known = {str(number): name for number, name in enumerate(names, 1)}
-        known |= {columns.same_label(name): name for name in names}
-        wanted = columns.same_label((filled or names)[0] if sheet is None else sheet)
-        require_choice(wanted, reversed(known), "sheet")
-        cells = workbook.get_sheet_by_name(known[wanted]).to_python(skip_empty_area=False)
-    return pd.DataFrame([[grids.spell(cell) for cell in row] for row in cells], dtype=object)
+        if sheet is not None:
+            known = {str(number): name for number, name in enumerate(names, 1)}
+            known |= {columns.same_label(name): name for name in names}
+            require_choice(columns.same_label(sheet), reversed(known), "sheet")
+            names = [known[columns.same_label(sheet)]]
+        sheets = pd.read_excel(workbook, names, header=None, dtype=object, na_filter=False)
+    filled = [name for name in names if not sheets[name].empty] or names[:1]
+    if len(filled) > 1:
+        raise InputError(f"{path.name!r} has the sheets {listing(filled)}. Choose one with sheet=.")
+    return sheets[filled[0]].map(grids.spell)
 
 
 def _read_statistical(
@@ -185,7 +191,7 @@ def _read_statistical(
     labelled = meta.variable_value_labels
     if suffix == ".sas7bdat":
         labelled = {name: sas_labels.get(key, {}) for name, key in meta.variable_to_label.items()}
-    kept = columns.match_columns(table, keep_codes)
+    kept = columns.match_columns(table, columns.present_in(table, keep_codes))
     for name, labels in labelled.items():
         if name not in kept and table[name].dropna().isin(list(labels)).all():
             uses = Counter(labels.values())
@@ -224,19 +230,10 @@ def _read_folder(
     return table
 
 
-def _declare_missing(table: pd.DataFrame, codes: Any) -> pd.DataFrame:
-    for entry in columns.as_list(codes):
-        pattern, _, code = str(entry).rpartition(":")
-        number = pd.to_numeric(code, errors="coerce")
-        for name in columns.match_columns(table, [pattern or "*"]):
-            column = columns.get_column(table, name)
-            if pd.api.types.is_numeric_dtype(column):
-                table[name] = column.mask(column == number)
-            else:
-                spellings = [
-                    v
-                    for v in column.dropna().unique()
-                    if columns.same_label(v) == columns.same_label(code)
-                ]
-                table[name] = column.mask(column.isin(spellings))
-    return table
+def _without_code(column: pd.Series, code: str) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column.mask(column == pd.to_numeric(code, errors="coerce"))
+    wanted = columns.same_label(code)
+    return column.mask(
+        column.isin([v for v in column.dropna().unique() if columns.same_label(v) == wanted])
+    )

@@ -113,9 +113,9 @@ def _score(
 ) -> dict[str, Any]:
     passed, weighted = estimate.thresholds_passed(risk, t), cohort.weight * risk
     cells = None if cohort.status is None else estimate.Cells(cohort, t, [passed])
-    pooled = (passed, cohort.weight) if cells is None else (cells.passed[0], cells.weight)
+    bins, weight = (passed, cohort.weight) if cells is None else (cells.passed[0], cells.weight)
     promised = estimate.tail_sums(passed, weighted, len(t)) - t * estimate.tail_sums(
-        *pooled, len(t)
+        bins, weight, len(t)
     )
     prevalence = weighted.sum() if cells is None else cells.prevalence
     null, perfect = bounds(prevalence, t)

@@ -24,7 +24,8 @@ def risk_metrics(risks: Any, outcome: Any, **options: Any) -> pd.DataFrame:
 
     Examples
     --------
-    >>> risk_metrics([0.9, 0.3, 0.3, 0.1], [1, 1, 0, 0]).loc["model", ["auc", "brier"]].round(3).tolist()
+    >>> metrics = risk_metrics([0.9, 0.3, 0.3, 0.1], [1, 1, 0, 0])
+    >>> metrics.loc["model", ["auc", "brier"]].round(3).tolist()
     [0.875, 0.15]
     """
     cohort = read_cohort(risks, outcome, **options)

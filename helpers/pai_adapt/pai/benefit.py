@@ -73,7 +73,7 @@ def benefit_curve(result: PaiResult, least_benefits: Any, arms: Any = None) -> p
 
 
 def smallest_detectable_gain(result: PaiResult) -> float:
-    """The true gain that this trial would show with 80% power, for a rule that moves half its patients.
+    """The gain that this trial would show with 80% power, if a rule moved half its patients.
 
     It is a floor: it takes the rule as given, and learning the rule costs further patients.
     """

@@ -1,9 +1,11 @@
 """What the recommendations rest on. These describe the fitted models, not causes."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import import_extra, require_count
+from pai_adapt.errors import require_count, require_extra
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.rule import Rule
 
@@ -15,9 +17,10 @@ def driver_table(result: PaiResult) -> pd.DataFrame:
     """How often each predictor was selected over the folds, and its mean weight.
 
     `target` is an arm's predicted outcome, or an arm's advantage over the first arm. A weight is
-    the slope of that target, in outcome units per SD of a dimensional predictor or per indicator.
+    the slope of that target, in outcome units per SD of the predictor, indicators included.
     A fold that did not use the predictor counts as 0. Folds overlap, so `weight_sd` shows
-    stability and is not a standard error.
+    stability and is not a standard error. The direct pipeline weighs every predictor a little;
+    there "selected" means more likely than not to stand out from the rest.
 
     Examples
     --------
@@ -63,7 +66,10 @@ def shap_values(
     >>> list(shap_values(fit_rule(simulated.trial, "advanced"), simulated.table, most=5))
     ['A', 'B', 'advantage of B over A']
     """
-    shap = import_extra("shap", "shap")
+    require_extra("shap", "shap")
+    with warnings.catch_warnings(action="ignore"):  # About notebook widgets and colour maps.
+        import shap
+
     require_count(most, "most", 1, 100_000)
     drawn = patients.sample(frac=1, random_state=seed)[: max(most, SHAP_BACKGROUND)]
     X, names = rule.features(drawn), rule.preprocessor.features_

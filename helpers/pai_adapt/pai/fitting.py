@@ -83,6 +83,7 @@ class Training:
         active = model.used_.any(axis=0) | isinstance(model, DirectModel)
         weights = np.zeros(model.used_.shape)
         weights[:, active] = ridge(sample.X[:, active], predicted, 1e-6).slopes.T * self.unit
+        weights *= sample.X.std(axis=0)
         best_arm = int(np.round(scores.mean(axis=0), 9).argmin())
         return Fitted(model, self.unit, self.bounds, best_arm, spread > TIE * OUTCOME_SD, weights)
 
@@ -92,7 +93,7 @@ class Fitted:
     """A fitted model, with the best single arm in its training patients.
 
     `varies` says whether its advantage differs between patients. `weights` (arms × predictors)
-    are the slopes of its predictions: the coefficients, if it is linear.
+    are the slopes of its predictions per SD of each predictor.
     """
 
     model: Any

@@ -107,8 +107,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.indicators_: list[tuple[int, float]] = []
         self.levels_: dict[int, np.ndarray] = {}
         gaps = np.isnan(X).sum(axis=0)
-        inner = (np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)
-        for position, many_valued in enumerate(inner.any(axis=0)):
+        self.ranges_ = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
+        inner = (self.ranges_[:, 0] < X) & (self.ranges_[:, 1] > X)
+        for position, many_valued in enumerate(inner.sum(axis=0)):
             name, share = self.schema.name(position), gaps[position] / len(X)
             if share > MAX_MISSING:
                 self.dropped_.append((name, "missing", f"{share:.0%} missing"))

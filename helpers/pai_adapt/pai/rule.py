@@ -13,6 +13,7 @@ from pai_adapt.pai.fitting import Arrays, Fitted, Training
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.preprocess import Preprocessor
 from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult, prediction_table
+from pai_adapt.pai.screen import screen_new_patients
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
 
@@ -35,21 +36,22 @@ class Rule:
         """The patients' predictors as the model sees them."""
         return self.preprocessor.transform(self.preprocessor.schema.encode(patients))
 
-    def recommend(self, patients: pd.DataFrame) -> pd.DataFrame:
+    def recommend(self, patients: pd.DataFrame, accept: Any = None) -> pd.DataFrame:
         """A prediction per arm, the recommended arm, and its advantage over the next best.
 
         Columns are found by name. Missing values are imputed, and a category that the trial
         never saw counts as its commonest one; `n_missing` and `n_unseen` count both per row.
-        A row's result does not depend on the other rows.
+        A row's result does not depend on the other rows. A missing code, or a binary predictor
+        coded differently from the trial, is refused unless its column is named in `accept`.
         """
-        raw = self.preprocessor.schema.encode(patients)
+        raw = self._encode(patients, accept)
         predicted = self.fitted.predict(self.preprocessor.transform(raw))
         chosen = self.fitted.choose(predicted)
         return prediction_table(predicted, chosen, self.arms, self.sign, patients.index).assign(
             n_missing=np.isnan(raw).sum(axis=1), n_unseen=self.preprocessor.unseen(raw).sum(axis=1)
         )
 
-    def validate(self, trial: Trial, seed: int = 0) -> PaiResult:
+    def validate(self, trial: Trial, seed: int = 0, accept: Any = None) -> PaiResult:
         """Measure the rule, unchanged, in a second trial with the same arms and predictors."""
         if [*map(columns.same_label, trial.arms)] != [*map(columns.same_label, self.arms)]:
             raise InputError(
@@ -58,7 +60,9 @@ class Rule:
             )
         if trial.sign != self.sign:
             raise InputError("The second trial must have the same value for better as the first.")
-        held_out = HeldOut.of(self.fitted, self.features(trial.predictors), None)
+        held_out = HeldOut.of(
+            self.fitted, self.preprocessor.transform(self._encode(trial.predictors, accept)), None
+        )
         if not trial.randomised:
             modelled = chances.cross_fitted_chances(
                 trial.predictors, trial.arm, trial.cluster, seed
@@ -66,6 +70,11 @@ class Rule:
             shares = np.bincount(trial.arm) / len(trial)
             held_out = replace(held_out, propensity=chances.clip(modelled, shares))
         return PaiResult(trial, [held_out], [FoldFit.of(self.fitted, self.preprocessor)])
+
+    def _encode(self, patients: pd.DataFrame, accept: Any) -> np.ndarray:
+        raw = self.preprocessor.schema.encode(patients)
+        screen_new_patients(patients, raw, self.preprocessor, accept)
+        return raw
 
     def __repr__(self) -> str:
         return f"Rule({self.fitted.model!r}, arms {listing(self.arms)})"

@@ -12,6 +12,7 @@ from pai_adapt.errors import InputError, listing
 from pai_adapt.pai.chances import cross_fitted_chances
 
 if TYPE_CHECKING:
+    from pai_adapt.pai.preprocess import Preprocessor
     from pai_adapt.pai.trial import Trial
 
 PATIENT = r"(pat(ient)?|subj(ect)?|participant|record|case|person|proband|p|u|usubj)"
@@ -61,6 +62,30 @@ def screen(trial: "Trial", table: pd.DataFrame, id_column: Any, accept: Any) -> 
         _check_allocation(predictors, trial.arm[rows], cluster_of)
 
 
+def screen_new_patients(
+    table: pd.DataFrame, raw: np.ndarray, fitted: "Preprocessor", accept: Any
+) -> None:
+    """Stop missing codes and recoded binary predictors in a later table, encoded as `raw`."""
+    unseen = fitted.unseen(raw)
+    for position, name in enumerate(fitted.schema.names):
+        values = pd.Series(raw[:, position], name=name).dropna()
+        if any(columns.fits_pattern(name, pattern) for pattern in columns.as_list(accept)):
+            continue
+        if position not in fitted.schema.levels:
+            _check_missing_codes(values, fitted.ranges_[position])
+        levels = fitted.levels_.get(position, np.empty(0))
+        # Two new labels, or 1/2 in place of 0/1. One new label is just an unseen category.
+        strangers = unseen[:, position].sum() > (
+            len(values) - 1 if position in fitted.schema.levels else 0
+        )
+        if (
+            strangers
+            and len(levels) == columns.as_labels(columns.get_column(table, name)).nunique() == 2
+        ):
+            known = [fitted.schema.name(position, level) for level in levels]
+            _stop(name, f"is not coded as in the trial ({listing(known)}). Recode it")
+
+
 def _stop(name: Any, problem: str) -> None:
     raise InputError(f"Column {name!r} {problem}. If the data are right, pass accept={name!r}.")
 
@@ -98,12 +123,12 @@ def _check_identifier(values: pd.Series) -> None:
         _stop(values.name, "looks like an identifier. Remove it from predictors")
 
 
-def _check_missing_codes(column: pd.Series) -> None:
+def _check_missing_codes(column: pd.Series, genuine: Any = ()) -> None:
     values = pd.to_numeric(pd.Series(column.dropna().unique().tolist()), errors="coerce").dropna()
     values = values.to_numpy(dtype=float)
     is_code = np.abs(values * 100 - np.rint(values * 100)) < 1e-6
     is_code[is_code] = [bool(MISSING_CODE.fullmatch(columns.label(v))) for v in values[is_code]]
-    others = values[~is_code]
+    others = np.append(values[~is_code], genuine)
     if column.dtype == "category" and not len(others):
         others = np.zeros(1)  # A code among words.
     for code in values[is_code] if len(others) else []:
@@ -206,7 +231,7 @@ def _check_allocation(
                 .abs()
                 .max()
                 for name, column in predictors.items()
-                if 1 < column.nunique() and (column.dtype != "category" or column.nunique() <= 50)
+                if column.nunique() > 1 and (column.dtype != "category" or column.nunique() <= 50)
             }
             _stop(
                 pd.Series(strength).idxmax(),

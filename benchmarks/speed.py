@@ -1,0 +1,108 @@
+"""Each piece of work beside its baseline, on the same cores: python benchmarks/speed.py [word]"""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+import pai_adapt
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from measure import measure
+
+THRESHOLDS = np.arange(100) / 100
+
+
+def trial_of(n: int, missing: float) -> Any:
+    return pai_adapt.simulate_trial((n // 2, n - n // 2), missing=missing, seed=1).trial
+
+
+def cross_validation(ours: bool, variant: str, n: int, missing: float) -> tuple:
+    """Ours starts its workers and runs all 500 folds. The baseline runs some, and is scaled."""
+    trial = trial_of(n, missing)
+    if ours:
+        regressor = variant if variant in ("tuned", "forest") else "ridge"
+        pipeline, evaluate = "mixed" if variant == "mixed" else "advanced", pai_adapt.evaluate_pai
+        return lambda: evaluate(trial, pipeline, regressor=regressor).summary, 1
+    import stock
+
+    def run(folds: int) -> None:
+        task = delayed(stock.fold)
+        Parallel(-1)(
+            task(trial.predictors, trial.arm, trial.loss, k, variant) for k in range(folds)
+        )
+
+    folds = cpu_count() * (4 if missing or variant == "tuned" else 50)
+    run(2 * cpu_count())
+    return lambda: run(folds), 500 / folds
+
+
+def rule(ours: bool, n: int) -> tuple:
+    trial, fit_rule = trial_of(n, 0), pai_adapt.fit_rule
+    if ours:
+        return lambda: fit_rule(trial), 1
+    import stock
+
+    X = pd.get_dummies(trial.predictors, drop_first=True, dtype=float).to_numpy()
+    return lambda: stock.causal_forest(X, trial.arm, trial.loss), 1
+
+
+def curve(ours: bool, n: int, timed: bool) -> tuple:
+    rng = np.random.default_rng(1)
+    risk = rng.beta(2, 5, n)
+    event, end = rng.exponential(-5 / np.log1p(-risk)), rng.uniform(0, 15, n) if timed else 5
+    table = pd.DataFrame({"risk": risk, "y": 1 * (event < end), "time": np.minimum(event, end)})
+    if ours:
+        options = {"time": table["time"], "horizon": 5} if timed else {}
+        adapt_curve = pai_adapt.adapt_curve
+        return lambda: adapt_curve(table["risk"], table["y"], THRESHOLDS, **options), 1
+    import dcurves
+
+    options = {"time": 5, "time_to_outcome_col": "time"} if timed else {}
+    return lambda: dcurves.dca(table, "y", ["risk"], THRESHOLDS, **options), 1
+
+
+def gray_zone(ours: bool) -> tuple:
+    if ours:
+        from pai_adapt.adapt.gray_zone import simulate_gray_zone
+
+        return simulate_gray_zone, 1
+    import stock
+
+    return lambda: stock.gray_zone(1000), 10
+
+
+ROWS = [
+    *[
+        (f"{variant}, 100 × 5, n = {n}", "stock pipeline", 100, cross_validation, variant, n, 0.04)
+        for variant in ("advanced", "mixed")
+        for n in (261, 614)
+    ],
+    ("advanced, complete data", "stock `Pipeline`", 2, cross_validation, "ridge", 614, 0),
+    ("tuned ridge, complete data", "`GridSearchCV`", 5, cross_validation, "tuned", 614, 0),
+    ("forest, 4% missing", "stock pipeline", 5, cross_validation, "forest", 614, 0.04),
+    *[(f"`fit_rule`, n = {n:,}", "`CausalForestDML`", 5, rule, n) for n in (614, 20_000)],
+    *[
+        (f"`adapt_curve`, {10**k:,} rows", "`dcurves.dca`", 20, curve, 10**k, False)
+        for k in range(3, 7)
+    ],
+    ("time to event, 100,000 rows", "`dcurves.dca`", 20, curve, 100_000, True),
+    ("gray zone, 10,000 runs", "statsmodels loop", 5, gray_zone),
+]
+
+if __name__ == "__main__":
+    os.environ |= {"PYTHONWARNINGS": "ignore", "TQDM_DISABLE": "1"}
+    print(
+        "| Work | Baseline | Ours (s) | Baseline (s) | Ratio | Target | Peak MB, ours / baseline |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    for name, baseline, target, prepare, *arguments in ROWS:
+        if " ".join(sys.argv[1:]) in name:
+            (ours, our_peak), (theirs, their_peak) = (
+                measure(prepare, side, *arguments) for side in (True, False)
+            )
+            print(
+                f"| {name} | {baseline} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}× | "
+                f"{target}× | {our_peak:,.0f} / {their_peak:,.0f} |",
+                flush=True,
+            )

@@ -1,0 +1,112 @@
+"""Figures for risk models. Each takes a tidy table and `ax=`, and returns the axes."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pai_adapt.style import GREY, MARKERS, PALE, axes, line, plain
+
+THRESHOLD = "Threshold probability"
+
+
+def plot_adapt(curve: pd.DataFrame, kind: str | None = None, ax: Axes | None = None) -> Axes:
+    """ADAPT curves in the triangle between the null and the perfect model.
+
+    `kind` is "observed", the default where there are outcomes, or "predicted". Observed curves
+    are shaded with their simultaneous band if the table has one, else their pointwise interval.
+    """
+    ax, kind = axes(ax), kind or ("observed" if "adapt_observed" in curve else "predicted")
+    first = _first_model(curve)
+    limits = first["threshold"], first["adapt_null"], first["adapt_perfect"]
+    ax.fill_between(*limits, facecolor=PALE, edgecolor=GREY, linewidth=0.8, label="null to perfect")
+    shading = "band" if "band_low" in curve else "adapt"
+    _draw_models(ax, curve, f"adapt_{kind}", f"{shading}_" if kind == "observed" else None)
+    ax.set(xlabel=THRESHOLD, ylabel=f"{kind.capitalize()} ADAPT")
+    return ax
+
+
+def plot_decision_curve(
+    curve: pd.DataFrame, measure: str = "net_benefit", ax: Axes | None = None
+) -> Axes:
+    """Plot `net_benefit`, `standardised_net_benefit` or `interventions_avoided`."""
+    ax, first = axes(ax), _first_model(curve)
+    t, prevalence, treat_all = (
+        first["threshold"],
+        first["prevalence"].iloc[0],
+        first["net_benefit_all"],
+    )
+    label, everyone, nobody, top = {
+        "net_benefit": ("Net benefit (true positives per patient)", treat_all, 0 * t, prevalence),
+        "standardised_net_benefit": ("Standardised net benefit", treat_all / prevalence, 0 * t, 1),
+        "interventions_avoided": (
+            "Net interventions avoided per 100",
+            0 * t,
+            100 * (t - prevalence) / t.where(t > 0),
+            100 * (1 - prevalence),
+        ),
+    }[measure]
+    ax.plot(t, everyone, color=GREY, linewidth=1, label="treat all")
+    ax.plot(t, nobody, color=GREY, linewidth=1, linestyle=":", label="treat none")
+    _draw_models(ax, curve, measure, None)
+    ax.set(xlabel=THRESHOLD, ylabel=label, ylim=(-0.25 * top, 1.08 * top))
+    return ax
+
+
+def plot_difference(differences: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The output of `adapt_difference`, shaded with its band or else its pointwise interval."""
+    ax = axes(ax)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    pairs = differences["model"].astype(str) + " − " + differences["reference"].astype(str)
+    _draw_models(
+        ax,
+        differences.assign(model=pairs),
+        "difference",
+        "band_" if "band_low" in differences else "",
+    )
+    ax.set(xlabel=THRESHOLD, ylabel="Difference in observed ADAPT")
+    return ax
+
+
+def plot_calibration(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The output of `calibration_table`."""
+    ax = axes(ax)
+    top = min(1.0, 1.05 * table[["predicted", "high"]].to_numpy().max())
+    ax.plot([0, top], [0, top], color=GREY, linewidth=0.8, label="perfect calibration")
+    for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
+        look = line(number)
+        ax.vlines(rows["predicted"], rows["low"], rows["high"], color=look["color"], linewidth=0.8)
+        marker = MARKERS[number % len(MARKERS)]
+        ax.plot(rows["predicted"], rows["observed"], marker=marker, label=plain(model), **look)
+    ax.set(xlabel="Predicted risk", ylabel="Observed risk")
+    ax.legend()
+    return ax
+
+
+def plot_distribution(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The output of `risk_distribution`: events above the line, non-events below."""
+    ax = axes(ax)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
+        edges = np.append(rows["from_risk"], 1)
+        ax.stairs(rows["events"], edges, label=plain(model), linewidth=1.5, **line(number))
+        ax.stairs(-rows["non_events"], edges, linewidth=1.5, **line(number))
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(round(share, 6)):g}%")
+    ax.set(xlabel="Predicted risk", ylabel="Share of non-events (below), events (above)")
+    ax.legend()
+    return ax
+
+
+def _first_model(curve: pd.DataFrame) -> pd.DataFrame:
+    return curve[curve["model"] == curve["model"].iloc[0]].sort_values("threshold")
+
+
+def _draw_models(ax: Axes, table: pd.DataFrame, column: str, shading: str | None) -> None:
+    for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
+        rows, look = rows.sort_values("threshold"), line(number)
+        marker = "o" if len(rows) < 5 else None
+        ax.plot(rows["threshold"], rows[column], label=plain(model), marker=marker, **look)
+        if shading is not None and f"{shading}low" in rows:
+            ends = rows[f"{shading}low"], rows[f"{shading}high"]
+            ax.fill_between(rows["threshold"], *ends, color=look["color"], alpha=0.15, linewidth=0)
+    ax.margins(x=0)
+    ax.legend()

@@ -1,0 +1,155 @@
+"""Tables that describe a trial and its analysis, for a manuscript."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from pai_adapt.pai.result import PaiResult
+from pai_adapt.pai.trial import Trial
+
+MAX_LEVELS = 8
+PATIENTS_PER_PREDICTOR = 20
+
+
+def column_table(result: PaiResult) -> pd.DataFrame:
+    """How each predictor was read, and why it or a level of it was dropped in how many folds."""
+    counts, reasons = Counter[tuple[str, str]](), {}
+    for fit in result.fits:
+        for name, step, reason in fit.dropped:
+            counts[name, step] += 1
+            reasons[name, step] = reason
+    rows = []
+    for name, column in result.trial.predictors.items():
+        levels = column.nunique()
+        kind = f"{levels} categories" if column.dtype == "category" else "number"
+        notes = [
+            f"{'' if dropped == str(name) else dropped + ': '}{reasons[dropped, step]} "
+            f"({count / len(result.fits):.0%} of folds)"
+            for (dropped, step), count in counts.most_common()
+            if dropped == str(name) or dropped.startswith(f"{name} = ")
+        ]
+        kind = {0: "empty", 1: "constant", 2: "binary"}.get(levels, kind)
+        rows.append((name, kind, int(column.isna().sum()), "; ".join(notes[:3])))
+    return pd.DataFrame(rows, columns=["predictor", "read as", "missing", "dropped"])
+
+
+def baseline_table(trial: Trial) -> pd.DataFrame:
+    """Mean (SD) or count (%) per arm, among the analysed patients with a value."""
+    rows, arm = {}, trial.treatment.array
+    for name, column in trial.predictors.items():
+        if column.dtype != "category" and column.nunique() > 2:
+            by_arm = column.groupby(arm, observed=False).agg(["mean", "std"])
+            rows[str(name)] = [f"{mean:.4g} ({sd:.3g})" for mean, sd in by_arm.to_numpy()]
+            continue
+        known = column.notna().groupby(arm, observed=False).sum().clip(lower=1)
+        levels = sorted(column.value_counts().index[:MAX_LEVELS])
+        for level in levels[-1:] if len(levels) == 2 else levels:
+            counts = (column == level).groupby(arm, observed=False).sum()
+            spelt = level if isinstance(level, str) else f"{level:g}"
+            rows[f"{name} = {spelt}"] = [
+                f"{n} ({n / total:.0%})" for n, total in zip(counts, known, strict=True)
+            ]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=trial.arms).rename_axis("predictor")
+
+
+def paper_table(results: dict[Any, PaiResult]) -> pd.DataFrame:
+    """The paper's Table 2, a column per result: means over repetitions, with SDs in brackets."""
+    labels = {
+        "mean_abs_pai": "mean |PAI|",
+        "difference": "non-optimal − optimal",
+        "cohens_d": "Cohen's d",
+        "cohens_d_top50": "d, top half",
+        "mae": "MAE",
+        "rmse": "RMSE",
+        "correlation": "r",
+    }
+    table = {}
+    for name, result in results.items():
+        runs, summary, cells = result.repetitions, result.summary, {}
+        for key, label in labels.items():
+            mean, sd = runs[key].mean(), runs[key].std()
+            cells[label] = _number(mean) + ("" if pd.isna(sd) else f" ({_number(sd)})")
+        for suffix, label in {"": "Student's test", "_welch": "Welch's test"}.items():
+            share, p = summary[f"share_significant{suffix}"], runs[f"p{suffix}"].iloc[0]
+            cells[label] = (
+                "–"
+                if pd.isna(share)
+                else p_value(p)
+                if len(runs) == 1
+                else f"{share:.0%} significant"
+            )
+        gain, low, high = summary[["gain", "gain_low", "gain_high"]]
+        cells["gain (90% interval)"] = (
+            "–" if result.leaky else f"{_number(gain)} ({_number(low)} to {_number(high)})"
+        )
+        if summary["share_switched"] == 0 and not result.leaky:
+            cells["gain (90% interval)"] = "none: one arm for all"
+        table[f"{name} (biased)" if result.leaky else name] = cells
+    return pd.DataFrame(table)
+
+
+def probast_items(result: PaiResult, pipeline: str) -> pd.DataFrame:
+    """The PROBAST analysis items that a run can answer, by the rules of the PAI review."""
+    trial = result.trial
+    terms = sum(
+        max(c.nunique() - 1, 1) if c.dtype == "category" else 1 for _, c in trial.predictors.items()
+    )
+    size, unit = len(trial), "patients"
+    if trial.binary:
+        size, unit = trial.outcome.value_counts().min(), "patients with the rarer outcome"
+    lost = len(trial.lost)
+    validation = "low" if len(result.held_out) > 1 and len(trial) > 100 else "medium"
+    validation, leakage = ("high", "high") if pipeline == "traditional" else (validation, "low")
+    rows = [
+        (
+            "4.1 sample size",
+            _yes(size >= PATIENTS_PER_PREDICTOR * terms),
+            f"{size / terms:.1f} {unit} per candidate term; {PATIENTS_PER_PREDICTOR} are asked for",
+        ),
+        ("4.2 predictor handling", "Y", "continuous predictors enter on their own scale"),
+        ("4.3 everyone analysed", _yes(not lost), f"{lost} left out for a missing outcome"),
+        (
+            "4.4 missing data",
+            "PN" if result.leaky else "PY",
+            "predictors are imputed, once per fold; outcomes never",
+        ),
+        ("4.5 no univariable selection", "Y", "predictors are weighed jointly"),
+        (
+            "4.8.1 validation",
+            validation,
+            "leave-one-out"
+            if validation == "high"
+            else f"k-fold; repetitions: {len(result.held_out)}",
+        ),
+        (
+            "4.8.2 leakage",
+            leakage,
+            "selection saw all patients"
+            if result.leaky
+            else "every step is fitted inside the fold",
+        ),
+        ("4.8 overfitting", _yes(not result.leaky), "follows from 4.8.1 and 4.8.2"),
+    ]
+    return pd.DataFrame(rows, columns=["item", "rating", "because"])
+
+
+def p_value(p: float) -> str:
+    """A p-value as journals print it.
+
+    >>> p_value(0.0004), p_value(0.0312)
+    ('p < 0.001', 'p = 0.031')
+    """
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def _number(value: float) -> str:
+    return (
+        "–"
+        if pd.isna(value)
+        else f"{value:z.{3 if 0 < abs(value) < 0.01 else 2}f}".replace("-", "−")
+    )
+
+
+def _yes(passed: bool) -> str:
+    return "Y" if passed else "N"

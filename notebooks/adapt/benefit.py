@@ -1,0 +1,153 @@
+# ---
+# jupyter:
+#   book:
+#     quick:
+#       repeats: 3
+#     seconds: 10
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Where the two papers meet
+#
+# Both halves of this book tell one story. A model makes a promise, computed from its own
+# predictions, and outcomes show how much of it is kept. This chapter draws an ADAPT curve for a
+# treatment rule, and finds the PAI's usual statistics on it.
+
+# %% tags=["parameters"]
+average_effect: float = 2.0  # points by which B is better on average, in both simulated trials
+individual_sd: float = 6.0  # SD of B's advantage between patients, in the second
+pipeline: str = "advanced"
+repeats: int = 20
+seed: int = 0
+n_jobs: int = -1  # processes to use; -1 is all
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from pai_adapt import benefit_curve, evaluate_pai, load_data, stand_in
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.pai.plots import plot_benefit_curve
+from pai_adapt.style import BLUE, GREY, RED
+
+start(globals())
+
+# %% [markdown]
+# ## From risk to benefit
+#
+# Suppose that B costs more effort than A, and is worth it only for a benefit of at least
+# $\delta$ = 2 points. A patient whose predicted benefit $\hat\tau$ is 5 points gets B, and the
+# right decision is worth 3. One with a predicted benefit of 1 gets A, and the right decision is
+# worth 1. That is $|\hat\tau - \delta|$: the ADAPT index, with benefit in place of risk.
+#
+# | | Risk model | Treatment rule |
+# |---|---|---|
+# | Prediction | risk $p$ | benefit $\hat\tau$ |
+# | Threshold | $t$ | least benefit worth having, $\delta$ |
+# | What happened | outcome $y$ | $\Delta = \Gamma(\text{A}) - \Gamma(\text{B})$ |
+# | Predicted ADAPT | mean of $\lvert p - t \rvert$ | mean of $\lvert \hat\tau - \delta \rvert$ |
+# | Observed ADAPT | mean of $\pm(y - t)$ | mean of $\pm(\Delta - \delta)$ |
+# | Null model | $\lvert \pi - t \rvert$ | $\lvert \text{average effect} - \delta \rvert$ |
+#
+# The sign is + for patients above the threshold, and $\Gamma$ is the score from
+# [the chapter on the gain](../pai/gain.ipynb). We draw the curves for two simulated trials.
+
+# %%
+truths = {"B is better for everyone": 0.0, "Patients differ": individual_sd}
+results = {
+    name: evaluate_pai(
+        stand_in("Protect-AD", seed, average_effect=average_effect, individual_sd=sd).trial,
+        pipeline,
+        repeats=repeats,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
+    for name, sd in truths.items()
+}
+figure, panels = plt.subplots(1, 2, figsize=(7.6, 3.6), sharey=True)
+for ax, (name, result) in zip(panels, results.items(), strict=True):
+    plot_benefit_curve(benefit_curve(result, np.linspace(-4, 8, 49)), ax)
+    ax.set(title=name, xlabel="Least benefit δ (HAM-A points)", ylabel="ADAPT (HAM-A points)")
+show(figure, "ADAPT curves for treatment benefit in two simulated trials, with 90% intervals.")
+
+# %% [markdown]
+# On the left there is nothing to personalise, yet the predicted curve floats above the V of the
+# null model. Noise in the predictions counts as promise, just as overconfidence did for risks.
+#
+# ## The PAI statistics are points on these curves
+#
+# At $\delta = 0$, predicted ADAPT is the *mean absolute PAI* that studies report. Observed ADAPT
+# is, in expectation and with 1:1 allocation, the difference between the non-optimal and optimal
+# groups. And half its height above the null model is the rule's gain over the better fixed arm.
+
+# %%
+points = {}
+for name, result in results.items():
+    at_zero = benefit_curve(result, [0]).iloc[0]
+    points[name] = {
+        "predicted ADAPT": at_zero["predicted"],
+        "mean |PAI|": result.summary["mean_abs_pai"],
+        "observed ADAPT": at_zero["observed"],
+        "non-optimal − optimal": result.summary["difference"],
+        "half of observed − null": (at_zero["observed"] - at_zero["null"]) / 2,
+        "gain over the better fixed arm": result.arms["gain"].min(),
+    }
+show_table(
+    pd.DataFrame(points), "The two simulated trials at δ = 0, in HAM-A points. Read in pairs."
+)
+
+# %% [markdown]
+# This is why the paper's test can be fooled. It compares observed ADAPT with zero, where the fair
+# comparison is with the null model, which already scores the average effect. The last row picks the
+# better arm with hindsight, so it is a little stricter than the gain that we report.
+#
+# ## Promised and delivered, in the literature
+#
+# Some studies in [the review](../pai/review.ipynb) report both numbers.
+
+# %% tags=["hide-input"]
+both = load_data("review/effects").dropna(subset=["mean_abs_pai", "mean_difference"])
+both = both.assign(kept=both["mean_difference"] / both["mean_abs_pai"]).sort_values("kept")
+figure, ax = plt.subplots(figsize=(6.4, 3.4))
+ax.hlines(both["study"], both["mean_abs_pai"], both["mean_difference"], color=GREY, linewidth=0.8)
+ax.plot(both["mean_abs_pai"], both["study"], "s", color=RED, label="promised: mean |PAI|")
+ax.plot(
+    both["mean_difference"], both["study"], "o", color=BLUE, label="delivered: group difference"
+)
+ax.set(xlabel="Points on each study's own scale", xlim=(0, None))
+ax.legend(loc="upper right")
+show(figure, "Published values. Scales differ, so compare within a row only.")
+
+# %%
+say(f"""
+Of these {len(both)} analyses, {(both["kept"] < 1).sum()} promised more than they delivered. The
+median one delivered {both["kept"].median():.0%} of its promise, and in most of them leakage will
+have flattered even that.
+""")
+
+# %% [markdown]
+# ## What to conclude
+#
+# Whether a model predicts a risk or a benefit, three rules decide if it improves decisions.
+#
+# 1. Score it on patients who had no part in building it.
+# 2. Score it on what happened to them, not on what it predicted.
+# 3. Compare it with the best that can be done without it.
+#
+# ## Exercise
+#
+# In the second trial, B is worth its effort only for a benefit of 4 points or more. Does the rule
+# still beat one arm for all?
+
+# %% tags=["solution"]
+point = benefit_curve(results["Patients differ"], [4]).iloc[0]
+say(f"""
+Observed ADAPT is {point["observed"]:.1f} (90% interval {point["low"]:.1f} to {point["high"]:.1f}),
+and one arm for all scores {point["null"]:.1f}. The estimated gain is half the difference:
+{(point["observed"] - point["null"]) / 2:.1f} points per patient, net of the effort. The interval is
+for the curve, not for this difference, since the null model's score is an estimate too.
+""")

@@ -1,0 +1,133 @@
+# ---
+# jupyter:
+#   book:
+#     seconds: 3
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Two tests with the same AUC: which is better?
+#
+# Lee and Wu's second example has two hypothetical tests for breast cancer. Both have an AUC of
+# 0.83, above the 0.79 published for mammography. The AUC cannot choose between them. ADAPT can,
+# once we say where the test will be used.
+#
+# **The ratings here are constructed.** We could not obtain the original table, so these stand-ins
+# were built to have every property that the paper reports. The pattern is the paper's; the exact
+# values are not.
+
+# %% tags=["parameters"]
+threshold: float = (
+    0.02  # finding a cancer is worth about 50 times as much as clearing a healthy woman
+)
+prevalences: str = "0.005,0.02,0.1"
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from pai_adapt import adapt_curve, load_data, rating_table
+from pai_adapt.adapt.plots import plot_adapt
+from pai_adapt.columns import as_list
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.style import GREY, line
+from sklearn.metrics import roc_auc_score, roc_curve
+
+start(globals())
+ratings = load_data("adapt/constructed_mammography")
+tests = {f"test {name}": rows for name, rows in ratings.groupby("test")}
+settings = [float(value) for value in as_list(prevalences)]
+
+# %% [markdown]
+# ## The tests
+
+# %% tags=["hide-input"]
+wide = ratings.rename(columns={"non_diseased": "not diseased"}).melt(
+    ["test", "rating"], var_name="women"
+)
+wide = wide.pivot_table("value", ["test", "women"], "rating").add_prefix("rating ")
+show_table(wide, "Constructed ratings, per 100 women in each row.", digits=0)
+
+figure, ax = plt.subplots(figsize=(4.4, 4))
+ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+for number, (name, rows) in enumerate(tests.items()):
+    sample = {"y_true": np.repeat([1, 0], 5), "y_score": np.tile(rows["rating"], 2)}
+    sample["sample_weight"] = np.append(rows["diseased"], rows["non_diseased"])
+    ax.plot(
+        *roc_curve(**sample)[:2], label=f"{name}, AUC {roc_auc_score(**sample):.2f}", **line(number)
+    )
+ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
+ax.legend(loc="lower right")
+show(figure, "ROC curves of the constructed tests. They cross, and enclose the same area.")
+
+# %% [markdown]
+# Test A's top rating is almost never given to a healthy woman, so it is good at ruling cancer *in*.
+# Test B is its mirror image: its bottom rating is almost never given to a woman with cancer, so it
+# is good at ruling cancer *out*.
+#
+# ## Their ADAPT curves
+
+
+# %%
+def curves(prevalence: float, thresholds) -> pd.DataFrame:
+    scored = []
+    for name, rows in tests.items():
+        table = rating_table(rows["diseased"], rows["non_diseased"], prevalence)
+        scored.append(
+            adapt_curve({name: table["risk"]}, weights=table["share"], thresholds=thresholds)
+        )
+    return pd.concat(scored)
+
+
+figure, panels = plt.subplots(1, len(settings), figsize=(7.6, 3), squeeze=False)
+for ax, prevalence in zip(panels[0], settings, strict=True):
+    plot_adapt(
+        curves(prevalence, np.linspace(0, min(1, max(4 * prevalence, 1.5 * threshold)), 241)), ax=ax
+    )
+    ax.axvline(threshold, color="black", linewidth=0.8)
+    ax.set(title=f"Prevalence {prevalence:.1%}", xlabel="Threshold")
+    ax.get_legend().remove()
+figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+show(
+    figure,
+    "The constructed tests at several prevalences. The vertical line is the chosen threshold.",
+)
+
+# %% [markdown]
+# In every panel the curves cross where the threshold equals the prevalence. To the right of that
+# point the default is to do nothing, and a test earns its keep by ruling cancer in. To the left the
+# default is to investigate everyone, and it earns its keep by ruling cancer out.
+
+# %%
+at_threshold = pd.concat(
+    {f"{p:.1%}": curves(p, [threshold]) for p in settings}, names=["prevalence"]
+)
+table = at_threshold.pivot_table("adapt_predicted", "prevalence", "model", sort=False)
+lead = (table["test A"] - table["test B"]).round(9)
+table["null model"] = at_threshold.groupby("prevalence")["adapt_null"].first()
+table["better"] = np.select([lead > 0, lead < 0], ["test A", "test B"], "neither")
+show_table(table, f"ADAPT of the constructed tests at threshold {threshold}.", digits=5)
+
+# %% [markdown]
+# ## What to conclude
+#
+# Use test A for screening, where the prevalence is below the threshold, and test B in a clinic,
+# where it is above. "Which test is better?" has no answer until we name the population and the
+# stakes.
+#
+# ## Exercise
+#
+# At a screening prevalence of 0.5%, above which threshold does each test stop being of any use?
+
+# %% tags=["solution"]
+highest = {
+    name: rating_table(rows["diseased"], rows["non_diseased"], 0.005)["risk"].max()
+    for name, rows in tests.items()
+}
+say(f"""
+A test is useless once the threshold exceeds the highest risk that it can give. That is
+{highest["test A"]:.1%} for test A and only {highest["test B"]:.1%} for test B.
+""")

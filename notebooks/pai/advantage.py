@@ -1,0 +1,142 @@
+# ---
+# jupyter:
+#   book:
+#     seconds: 3
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # What is the Personalized Advantage Index?
+#
+# A trial tells us which treatment is better on average. A patient wants to know which is better
+# for *them*. We only ever see a patient under one treatment, so the other outcome has to be
+# predicted. The PAI (DeRubeis et al. 2014) is the difference between the two predictions.
+
+# %% tags=["parameters"]
+individual_sd: float = 6.0  # how much the advantage of B differs between patients, in points
+seed: int = 0
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from pai_adapt import simulate_trial, stand_in
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.pai.effects import compare_groups
+from pai_adapt.style import line
+
+start(globals())
+
+# %% [markdown]
+# ## Six patients
+#
+# We simulate a trial of two therapies for anxiety, A and B. The outcome is the Hamilton Anxiety
+# Rating Scale (HAM-A) after treatment, where lower is better. B suits patients with high anxiety
+# sensitivity, measured by the predictor `asi`. A regression with an interaction can capture that.
+
+# %%
+design = {"individual_sd": individual_sd, "n_predictors": 5, "missing": 0}
+earlier_trial = simulate_trial((300, 300), seed=[seed, 0], **design).table
+model = smf.ols("hama_post ~ hama_pre + arm * asi", earlier_trial).fit()
+
+# %% tags=["hide-input"]
+grid = pd.DataFrame({"asi": np.linspace(10, 50), "hama_pre": earlier_trial["hama_pre"].mean()})
+figure, ax = plt.subplots(figsize=(6.4, 3.4))
+for number, arm in enumerate("AB"):
+    ax.plot(grid["asi"], model.predict(grid.assign(arm=arm)), label=f"under {arm}", **line(number))
+ax.set(xlabel="Anxiety sensitivity (points)", ylabel="Predicted HAM-A (points)")
+ax.legend()
+show(figure, "Predictions from a simulated trial. The lower line is the better treatment.")
+
+# %% [markdown]
+# Now take patients from a second simulated trial, whom the model has never seen, and predict each
+# of them under both arms. With $m(a)$ the outcome predicted under arm $a$,
+#
+# $$\text{PAI} = m(\text{arm received}) - m(\text{best other arm}).$$
+#
+# A negative PAI means that the patient received their predicted best, or *optimal*, treatment. For
+# an outcome where higher is better we reverse the sign, so that this always holds.
+
+# %%
+patients = simulate_trial((300, 300), seed=[seed, 1], **design).table
+under_a, under_b = (model.predict(patients.assign(arm=arm)) for arm in "AB")
+pai = (under_a - under_b).where(patients["arm"] == "A", under_b - under_a)
+
+worked = patients[["asi", "arm"]].assign(
+    **{"under A": under_a, "under B": under_b, "PAI": pai},
+    received=np.where(pai < 0, "optimal", "non-optimal"),
+    observed=patients["hama_post"],
+)
+show_table(worked.head(6), "Six simulated patients: predicted and observed HAM-A.", digits=1)
+first = worked.iloc[0]
+
+# %%
+say(f"""
+The first patient is predicted to score {first["under A"]:.1f} under A and {first["under B"]:.1f}
+under B. They were randomised to {first["arm"]}, so their PAI is {first["PAI"]:.1f} and they
+received their {first["received"]} treatment.
+""")
+
+# %% [markdown]
+# ## The paper's test
+#
+# Randomisation gave about half of the patients their optimal arm by chance. If the predictions are
+# any good, those patients should have done better. PAI studies compare the two groups with a
+# one-sided *t* test and Cohen's *d*. We call this *the paper's test*.
+
+# %%
+outcome = patients["hama_post"].to_numpy()
+test = compare_groups(non_optimal=outcome[pai > 0], optimal=outcome[pai < 0])
+
+# %%
+say(f"""
+Patients on their optimal arm averaged {outcome[pai < 0].mean():.1f} points and the others
+{outcome[pai > 0].mean():.1f}: *d* = {test["cohens_d"]:.2f}, *t* = {test["t"]:.1f}.
+""")
+
+# %% [markdown]
+# ## Two stand-ins
+#
+# Real studies have one trial, not two, and dozens of predictors. Meinke and colleagues analysed
+# PANIC-net and Protect-AD, which are not public. We use **simulated stand-ins** with the same arm
+# sizes, a similar outcome, and correlated predictors with clinical names and gaps. They hold no
+# data from either trial. In return we know every patient's outcome under both arms.
+
+# %%
+facts = {}
+for name in ["PANIC-net", "Protect-AD"]:
+    trial = stand_in(name, seed).trial
+    facts[f"{name} stand-in"] = {
+        "patients in A and B": " and ".join(map(str, trial.flow["analysed"])),
+        "candidate predictors": trial.predictors.shape[1],
+        "values missing": f"{trial.predictors.isna().mean(axis=None):.1%}",
+        "final HAM-A, mean (SD)": f"{trial.outcome.mean():.1f} ({trial.outcome.std():.1f})",
+    }
+show_table(pd.DataFrame(facts), "The simulated stand-ins.")
+
+# %% [markdown]
+# Unless a chapter says otherwise, **the two arms of a stand-in are exactly equal for every
+# patient**. There is nothing to personalise, so any advantage that a pipeline finds is false.
+#
+# ## What to conclude
+#
+# The PAI is a difference between two predictions, and it is only as good as they are. Its test was
+# fair here because the model was built on one set of patients and tested on another. The next
+# chapters are about what happens when one trial has to serve for both.
+#
+# ## Exercise
+#
+# Refit the model without the interaction. What does the PAI become, and who are the "optimal"
+# patients then?
+
+# %% tags=["solution"]
+additive = smf.ols("hama_post ~ hama_pre + arm + asi", earlier_trial).fit()
+say(f"""
+The predicted difference is the same for everyone: {abs(additive.params["arm[T.B]"]):.2f} points.
+The "optimal" patients are just one arm of the trial, and the paper's test becomes the ordinary
+comparison of arms. [A later chapter](gain.ipynb) shows why that matters.
+""")

@@ -1,0 +1,164 @@
+# ---
+# jupyter:
+#   book:
+#     quick:
+#       trials: 3
+#       repeats: 2
+#     seconds: 20
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Can we learn a better rule?
+#
+# The advanced pipeline predicts the outcome in each arm and subtracts. Most of each model is
+# prognosis, which should cancel. Its estimation errors do not, so the difference is largely noise.
+# The **direct** pipeline, the default in this book's reports, models the advantage itself.
+
+# %% tags=["parameters"]
+patients: int = 614  # the size of each simulated trial
+trials: int = 40  # simulated trials per kind of effect
+repeats: int = 10
+seed: int = 0
+n_jobs: int = -1  # processes to use; -1 is all
+
+# %%
+import matplotlib.pyplot as plt
+import pandas as pd
+import seaborn as sns
+from pai_adapt import evaluate_pai, fit_rule, simulate_trial
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.pai import narrative
+from pai_adapt.style import BLUE, GREY, RED
+
+start(globals())
+sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, "missing": 0}
+
+# %% [markdown]
+# ## The idea
+#
+# Write the outcome as a prognosis $\mu(x)$ that all arms share, plus an effect $\tau(x)$ of arm B,
+# where $x$ are the predictors, $W$ is the arm received and $e$ is the chance of receiving B:
+#
+# $$Y = \mu(x) + \big(\mathbf{1}[W = \text{B}] - e\big)\,\tau(x) + \text{noise}.$$
+#
+# First fit $\mu$ to all patients. Then regress what is left on the centred arm times the
+# predictors. This is the R-learner of Nie and Wager (2021). It lets us shrink $\tau$ hard without
+# shrinking the prognosis, and leave the average effect alone.
+#
+# We do not know the shape of $\tau$ in advance. So each continuous predictor is offered as a line,
+# a V shape and five steps, and the fit averages over two explanations: many small effects, as in
+# ridge regression, and a few large ones (Wang et al. 2020). Each is weighted by how well it
+# accounts for the training data. If the data clearly favour one effect for all, the rule gives
+# everyone the better arm. The model is additive: it does not look for two predictors that matter
+# only together.
+#
+# ## One trial
+#
+# In this simulated trial the advantage of B jumps once anxiety sensitivity passes a cut-off.
+
+# %%
+effect = {"individual_sd": 4, "shape": "step"}
+simulated = simulate_trial(sizes, seed=[seed, 0], **effect, **design)
+newcomers = simulate_trial((200, 200), seed=[seed, 1], **effect, **design)
+rules = {name: fit_rule(simulated.trial, name, seed) for name in ["advanced", "direct"]}
+
+# %% tags=["hide-input"]
+truth = (newcomers.expected["A"] - newcomers.expected["B"]).set_axis(newcomers.table["asi"])
+figure, panels = plt.subplots(1, 2, figsize=(7, 3.3), sharey=True)
+for ax, (name, rule) in zip(panels, rules.items(), strict=True):
+    advice = rule.recommend(newcomers.table)
+    ax.plot(
+        truth.index,
+        advice["predicted_A"] - advice["predicted_B"],
+        ".",
+        color=BLUE,
+        alpha=0.5,
+        label="predicted",
+    )
+    ax.plot(truth.sort_index(), color="black", linewidth=1.2, label="true")
+    ax.set(title=name, xlabel="Anxiety sensitivity (points)")
+panels[0].set_ylabel("Advantage of B (HAM-A points)")
+panels[0].legend()
+show(figure, "Predicted advantages for 400 new simulated patients.")
+
+# %% [markdown]
+# ## Many trials
+#
+# Because the truth is known, we can measure a rule's **regret**: the points that a patient loses,
+# on average, by following it and not getting their truly best arm. Zero is perfect.
+
+# %%
+kinds = {
+    "one arm better for all": {"average_effect": 3},
+    "two linear moderators": {"individual_sd": 4},
+    "many small moderators": {"individual_sd": 4, "shape": "dense"},
+    "a binary moderator": {"individual_sd": 4, "shape": "binary"},
+    "a step": effect,
+}
+rows = []
+for kind, truth in kinds.items():
+    future = simulate_trial((500, 500), seed=[seed, 1], **truth, **design)
+    for k in range(trials):
+        trial = simulate_trial(sizes, seed=[seed, 2, k], **truth, **design).trial
+        for name in rules:
+            chosen = fit_rule(trial, name).recommend(future.table)["recommended"]
+            regret = future.regret((chosen == "B").to_numpy(dtype=int))
+            rows.append((kind, name, regret, chosen.nunique() == 1))
+regrets = pd.DataFrame(rows, columns=["kind", "pipeline", "regret", "one_arm"])
+
+# %% tags=["hide-input"]
+figure, ax = plt.subplots(figsize=(6.4, 3.4))
+look = {"palette": [RED, BLUE], "markers": ["s", "o"], "linestyle": "none", "dodge": 0.25}
+sns.pointplot(regrets, x="regret", y="kind", hue="pipeline", errorbar=("se", 2), ax=ax, **look)
+ax.axvline(0, color=GREY, linewidth=0.8)
+ax.set(xlabel="Regret (HAM-A points)", ylabel="")
+show(figure, f"Mean regret ± 2 SE over {trials} simulated trials of {patients} patients per row.")
+mean = regrets.groupby("pipeline")["regret"].mean()
+fallback = regrets.query("kind == 'one arm better for all'").groupby("pipeline")["one_arm"].mean()
+
+# %%
+say(f"""
+Over these kinds of effect the mean regret is {mean["direct"]:.2f} points for direct and
+{mean["advanced"]:.2f} for advanced. When one arm is better for all, direct gives everyone one arm
+in {fallback["direct"]:.0%} of trials, and advanced in {fallback["advanced"]:.0%}.
+""")
+
+# %% [markdown]
+# The direct model's settings were tuned on this same simulator, so the comparison favours it. The
+# [benchmarks](../../book/benchmarks.md) repeat it on other generators and against a causal forest.
+#
+# ## Using a rule
+#
+# First ask whether the rule helps, by cross-validation. Only then apply it to new patients.
+
+# %%
+result = evaluate_pai(simulated.trial, "direct", repeats=repeats, seed=seed, n_jobs=n_jobs)
+advice = rules["direct"].recommend(newcomers.table.head(4))
+show_table(advice.iloc[:, :4], "Recommendations for four new simulated patients.", digits=1)
+
+# %%
+say(f"> {narrative.verdict_text(result)}")
+
+# %% [markdown]
+# ## What to conclude
+#
+# Model the difference, not the two outcomes, and let the data decide how much to personalise. A
+# rule that can say "the same for everyone" loses little when that is the truth. It pays with some
+# power in small trials, where it may dismiss a real but faint effect.
+#
+# ## Exercise
+#
+# A new patient has no anxiety-sensitivity score. What does the rule do?
+
+# %% tags=["solution"]
+blank = rules["direct"].recommend(newcomers.table.head(4).assign(asi=float("nan")))
+show_table(blank.iloc[:, :5], "The same four patients without that score.", digits=1)
+say("""
+It predicts the score from the patient's other answers and counts the gap in `n_missing`. No random
+draw is involved, so the same patient always gets the same advice. The imputed score is treated as
+if it had been measured, so where the gap is in a moderator, measure it.
+""")

@@ -1,0 +1,147 @@
+# ---
+# jupyter:
+#   book:
+#     quick:
+#       repeats: 2
+#       forest_repeats: 1
+#     seconds: 70
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Would another model or outcome do better?
+#
+# When the advanced pipeline found no advantage, Meinke and colleagues tried a random forest, tuned
+# penalties and two composite outcomes. They also looked at the half of patients with the largest
+# PAI. We repeat each analysis on the larger simulated stand-in. Its arms are equal for every
+# patient unless you change `individual_sd`.
+
+# %% tags=["parameters"]
+individual_sd: float = 0.0  # how much the advantage differs between patients, in points
+repeats: int = 100  # repetitions of 5-fold cross-validation
+forest_repeats: int = 100  # the same for the forest, which takes longest
+seed: int = 0
+n_jobs: int = -1  # processes to use; -1 is all
+
+# %%
+import pandas as pd
+from pai_adapt import (
+    compare_pipelines,
+    composite_outcome,
+    evaluate_pai,
+    load_data,
+    make_pipeline,
+    stand_in,
+)
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.pai import describe
+from pai_adapt.style import RED, plot_intervals
+from sklearn.neighbors import KNeighborsRegressor
+
+start(globals())
+simulated = stand_in("Protect-AD", seed, individual_sd=individual_sd)
+options = {"seed": seed, "n_jobs": n_jobs}
+
+# %% [markdown]
+# ## Other models
+#
+# The **tuned** variant chooses both penalties by a second cross-validation inside each training
+# fold, by mean absolute error. The **forest** replaces the ridge regression with 100 trees, which
+# can follow curves and interactions.
+
+# %%
+variants = {"ridge": "advanced", "ridge tuned": make_pipeline("advanced", regressor="tuned")}
+results = compare_pipelines(simulated.trial, variants, repeats=repeats, **options)
+results["forest"] = evaluate_pai(
+    simulated.trial, "advanced", repeats=forest_repeats, regressor="forest", **options
+)
+
+# %% [markdown]
+# ## Other outcomes
+#
+# A composite puts each scale on a range from 0 (best) to 1 (worst), using its theoretical limits,
+# and adds them up. A HAM-A of 14 out of 56 contributes 0.25. Scales where higher is better are
+# reversed, and a patient missing any scale is left out. The symptom index includes one scale chosen
+# by the patient's primary diagnosis.
+
+# %%
+scales = load_data("simulated/scales")
+show_table(scales.drop(columns=["mean", "sd"]), "The simulated scales.", digits=0)
+for index, parts in scales.groupby("index", sort=False):
+    simulated.table[index] = composite_outcome(simulated.table, parts, diagnosis="diagnosis")
+    name = f"{index.removesuffix('s')} index"
+    results[name] = evaluate_pai(
+        simulated.with_outcome(index), "advanced", repeats=repeats, **options
+    )
+
+# %% [markdown]
+# ## Results
+#
+# The *top half* are the patients whose |PAI| is above the median. It is not defined for a
+# repetition in which the predicted advantage does not vary between patients. Welch's test is the
+# *t* test without the assumption of equal variances.
+
+# %%
+show_table(describe.paper_table(results), "Simulated stand-in: means (SD) over repetitions.")
+
+# %% tags=["hide-input"]
+summaries = pd.DataFrame({name: result.summary for name, result in results.items()}).T
+published = load_data("pai/published_results").query("trial == 'Protect-AD'").set_index("analysis")
+d, sd = summaries["cohens_d"], summaries["cohens_d_sd"].fillna(0)
+ax = plot_intervals(pd.concat([d, d - sd, d + sd], axis=1), "Cohen's d")
+ax.lines[-1].set_label("simulated stand-in")
+ax.plot(
+    published["cohens_d"][d.index],
+    [k + 0.25 for k in range(len(d))],
+    "D",
+    color=RED,
+    label="published",
+)
+ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
+show(ax, "Mean d ± its SD over repetitions, beside a draft of the paper's Table 2 for Protect-AD.")
+verdicts = pd.Series({name: result.verdict for name, result in results.items()})
+
+# %%
+say(f"""
+Over the five analyses *d* runs from {d.min():.2f} to {d.max():.2f}; the published values run from
+{published["cohens_d"][d.index].min():.2f} to {published["cohens_d"][d.index].max():.2f}. The gain
+test says that the rule helps in {(verdicts == "helps").sum()} of the five. Student's and Welch's
+tests differ by at most
+{100 * (summaries["share_significant"] - summaries["share_significant_welch"]).abs().max():.0f}
+percentage points in how often they are significant.
+""")
+
+# %% [markdown]
+# ## Within each arm
+#
+# The authors' script also compares optimal and non-optimal patients within an arm.
+
+# %%
+per_arm = summaries[["cohens_d_arm_A", "cohens_d_arm_B"]].set_axis(["in A", "in B"], axis=1)
+show_table(per_arm, "Cohen's d within each arm of the simulated stand-in.")
+
+# %% [markdown]
+# Read these with care. Within arm A, the optimal patients are those recommended A and the others
+# are those recommended B. They are different kinds of patient on the same treatment, so the
+# comparison shows their prognosis. That is why the two columns tend to have opposite signs.
+#
+# ## What to conclude
+#
+# No model can find a difference between treatments that is not there, and each further analysis
+# is a further chance of a false positive. Name one pipeline and one outcome in advance, and report
+# the rest as exploratory.
+#
+# ## Exercise
+#
+# Any scikit-learn regressor can take the ridge regression's place. Try the mean of the 25 most
+# similar patients.
+
+# %% tags=["solution"]
+neighbours = KNeighborsRegressor(n_neighbors=25)
+result = evaluate_pai(
+    simulated.trial, "advanced", repeats=min(repeats, 10), regressor=neighbours, **options
+)
+show_table(describe.paper_table({"25 neighbours": result}), "Simulated stand-in: means (SD).")

@@ -1,0 +1,129 @@
+# ---
+# jupyter:
+#   book:
+#     quick:
+#       trials: 6
+#     seconds: 40
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # How many patients does a PAI study need?
+#
+# A PAI study spends its patients twice: to learn a rule, and to show that it helps. No formula
+# covers the first, so we simulate the whole study. Set the parameters to the trial that you plan.
+# Effects are in SDs of the outcome.
+
+# %% tags=["parameters"]
+individual_effect: float = 0.5  # the SD of the treatment effect between patients
+average_effect: float = 0.0  # by how much one arm is better on average
+shape: str = "linear"  # linear (two moderators), dense, binary or step
+n_predictors: int = 20  # candidate predictors, from 5 to 57
+allocation: str = "1:1"
+sizes: str = "150,300,450,600,900"  # total numbers of patients to try
+pipeline: str = "direct"
+target_power: float = 0.8
+trials: int = 100  # simulated trials per size
+n_jobs: int = -1  # processes to use; -1 is all
+scheduler: str = ""  # the address of a Dask scheduler to run on
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+from pai_adapt import on_cluster
+from pai_adapt.columns import as_list
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.pai.simulate import OUTCOME_SD
+from pai_adapt.pai.study import Scenario, run_study, summarise
+from pai_adapt.style import BLUE, GREY
+from scipy import stats
+
+start(globals())
+
+# %% [markdown]
+# ## A floor: if the rule were known
+#
+# Suppose that individual effects are normal with SD $s$ and mean zero. A perfect rule moves half
+# of the patients and gains $s/\sqrt{2\pi} \approx 0.4\,s$. In a 1:1 trial of $n$ patients, the
+# standard error of the gain is about $\sigma\sqrt{2/n}$, where $\sigma$ is the SD of the outcome
+# around its prediction. A one-sided test at 5% then needs
+#
+# $$n = 2\left(\frac{(z_{0.95} + z_{\text{power}})\,\sigma}{\text{gain}}\right)^2.$$
+
+
+# %%
+def patients_needed(gain: float, residual_sd: float = 0.9) -> float:
+    return 2 * (stats.norm.ppf([0.95, target_power]).sum() * residual_sd / gain) ** 2
+
+
+best_gain = individual_effect / np.sqrt(2 * np.pi)
+
+# %%
+say(f"""
+With $s$ = {individual_effect:g} and no average effect, a perfect rule gains {best_gain:.2f} SDs.
+With $\\sigma$ = 0.9, as in our simulated trials, showing that with {target_power:.0%} power takes
+{patients_needed(best_gain):,.0f} patients.
+""")
+
+# %% [markdown]
+# ## The full study, simulated
+#
+# A learnt rule is not perfect, so it gains less and needs more patients. Each simulated study uses
+# 3 × 5-fold cross-validation, and counts as a success if its verdict is that the rule helps.
+
+# %%
+scenarios = [
+    Scenario(
+        n,
+        (pipeline,),
+        trials,
+        average_effect=average_effect * OUTCOME_SD,
+        individual_sd=individual_effect * OUTCOME_SD,
+        allocation=allocation,
+        shape=shape,
+        n_predictors=n_predictors,
+    )
+    for n in sorted(map(int, as_list(sizes)))
+]
+with on_cluster(scheduler):
+    power = summarise(run_study(scenarios, n_jobs)).set_index("n")
+
+# %% tags=["hide-input"]
+figure, ax = plt.subplots(figsize=(6.4, 3.4))
+ax.errorbar(power.index, 100 * power["helps"], 200 * power["helps_se"], marker="o", color=BLUE)
+ax.axhline(100 * target_power, color=GREY, linestyle="--", linewidth=1)
+ax.set(xlabel="Patients in all", ylabel="Power (%)", ylim=(0, 105))
+show(figure, f"Power ± 2 Monte Carlo SE, from {trials} simulated trials at each size.")
+table = power[["helps", "helps_se"]].set_axis(["power", "Monte Carlo SE"], axis=1)
+table["true gain of the learnt rule (SDs)"] = power["true_gain"] / OUTCOME_SD
+show_table(table, "The simulated studies.")
+enough = power.index[power["helps"] >= target_power]
+
+# %%
+say(
+    f"The first size tried that reaches {target_power:.0%} power is **{enough[0]:,} patients**."
+    if len(enough)
+    else f"None of the sizes tried reaches {target_power:.0%} power. Try larger ones."
+)
+
+# %% [markdown]
+# ## What to conclude
+#
+# Individual effects of half an SD are large: as large as a medium treatment effect. Even they take
+# hundreds of patients, and most studies in [the review](review.ipynb) had fewer than 300. An
+# average effect makes it harder still, since fewer patients then gain from switching. Count only
+# patients who will have an outcome, and fix a short list of predictors in advance.
+#
+# ## Exercise
+#
+# What happens to the floor if individual effects are half as large?
+
+# %% tags=["solution"]
+say(f"""
+The gain halves, so the floor quadruples to {patients_needed(best_gain / 2):,.0f} patients. The rule
+also gets harder to learn; rerun this notebook with a smaller `individual_effect` and larger `sizes`
+to see by how much.
+""")

@@ -1,0 +1,176 @@
+# ---
+# jupyter:
+#   book:
+#     seconds: 5
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # What do published PAI studies show?
+#
+# A PAI study predicts each patient's outcome under two treatments. It then asks whether patients
+# who happened to receive their predicted best treatment did better than the rest, and reports the
+# difference as Cohen's *d*. Meinke and colleagues collected these studies and rated each for risk
+# of bias. This chapter recomputes their review from the tables they released. The ratings are
+# theirs.
+
+# %% tags=["parameters"]
+disregard: str = "3.5"  # signalling questions to leave out of the audit
+
+# %%
+import matplotlib.pyplot as plt
+import pandas as pd
+from pai_adapt import load_data
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.review import plots, probast
+from pai_adapt.style import BLUE, GREY, RED, plot_flow
+
+start(globals())
+studies = load_data("review/studies")
+ratings = probast.read_ratings(load_data("review/probast"))
+effects = load_data("review/probast").merge(load_data("review/effects")).set_axis(ratings.index)
+published = load_data("review/published").set_index("figure")["published"]
+
+# %% [markdown]
+# ## The studies
+
+# %% tags=["hide-input"]
+found, reviewed = published[["articles found", "articles reviewed"]].astype(int)
+flow = plot_flow(
+    [
+        f"{found} articles found in three databases",
+        f"{reviewed} articles read in full",
+        f"{len(studies)} studies included, with {len(ratings)} analyses",
+    ],
+    ["duplicates removed, reference lists added", f"{reviewed - len(studies)} excluded"],
+)
+show(flow, "The PRISMA flow. The first two counts are as published; the rest are counted here.")
+shown = ["study", "n", "condition", "treatments", "feature_selection", "validation"]
+show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "The studies.")
+
+# %% [markdown]
+# ## Rating one study
+#
+# PROBAST asks 20 *signalling questions* in four domains: participants, predictors, outcome and
+# analysis. Each is answered yes (Y), probably yes (PY), probably no (PN), no (N) or no information
+# (NI). A "no" flags its domain, and the assessor decides whether the risk of bias is high. One high
+# domain makes the whole study high.
+#
+# The review added two questions. One rates the validation: low risk for a separate sample or
+# repeated k-fold cross-validation with over 100 patients tested, medium for other k-fold, high for
+# leave-one-out. The other rates leakage: low if every step ran inside the validation, medium if
+# imputation or scaling ran outside it, high if predictor selection did. Here is the analysis
+# domain of the study that introduced the PAI.
+
+# %%
+questions = probast.QUESTIONS.query("domain == 'analysis'")[["text"]]
+show_table(
+    questions.assign(answer=ratings.loc["DeRubeis 2014"]),
+    "The review's answers for DeRubeis et al. (2014). The questions are paraphrased.",
+)
+
+# %% [markdown]
+# ## Rating them all
+
+# %%
+show(
+    plots.plot_traffic_lights(ratings[probast.QUESTIONS.index]),
+    "Every answer for every analysis. The first digit of a question is its domain.",
+)
+show(plots.plot_summary(probast.judge(ratings)), "The assessors' judgements, by domain.")
+
+# %%
+say(f"""
+{(ratings["risk_overall"] == "high").sum()} of the {len(ratings)} analyses are at high risk of bias,
+and the trouble lies in the analysis domain. {(ratings["q4.1"] == "N").sum()} had fewer than 20
+patients per candidate predictor, and {(ratings["q4.8.2"] == "high").sum()} selected their
+predictors on patients who were later used for testing.
+""")
+
+# %% [markdown]
+# ## Effect sizes
+#
+# Many studies also report *d* for the patients with the largest predicted advantage.
+
+# %% tags=["hide-input"]
+d = effects["cohens_d"].dropna().sort_values()
+subsample = effects["subsample_cohens_d"][d.index]
+figure, ax = plt.subplots(figsize=(6.4, 5.4))
+ax.hlines(d.index, d, subsample.fillna(d), color=GREY, linewidth=0.8)
+for values, label, colour, marker in [
+    (d, "whole sample", BLUE, "o"),
+    (subsample, "subsample", RED, "s"),
+]:
+    ax.plot(values, values.index, marker, color=colour, label=label)
+    ax.axvline(values.mean(), color=colour, linestyle=":", linewidth=1)
+ax.set(xlabel="Cohen's d", xlim=(0, None))
+ax.legend(loc="lower right")
+show(figure, "Published d in whole samples and in subsamples. Dotted lines are the means.")
+
+figure, panels = plt.subplots(1, 2, figsize=(6.8, 3.2), sharey=True)
+for ax, question, topic in zip(panels, probast.ADDITIONS, ["validation", "leakage"], strict=True):
+    plots.plot_effects(effects["cohens_d"], ratings[question], ax)
+    ax.set(xlabel=f"Risk of bias from {topic}", ylabel="Cohen's d")
+show(figure, "Published d by the two added ratings. Lines are unweighted means.")
+by_leakage = effects["cohens_d"].groupby(ratings["q4.8.2"]).agg(["mean", "count"])
+
+# %%
+say(f"""
+The mean *d* is {d.mean():.2f} in whole samples and {subsample.mean():.2f} in the
+{subsample.count()} subsamples. It is {by_leakage.loc["high", "mean"]:.2f} where selection leaked
+and {by_leakage.loc["low", "mean"]:.2f} where nothing did, though the latter rests on only
+{by_leakage.loc["low", "count"]} analyses.
+""")
+
+# %% [markdown]
+# ## Our counts beside the published ones
+
+# %% tags=["hide-input"]
+counted = {
+    "studies included": len(studies),
+    "analyses": len(ratings),
+    "patients": studies["n"].sum(),
+    "depression studies": (studies["condition"] == "depression").sum(),
+    "analyses reporting d": len(d),
+    "mean d": d.mean().round(2),
+    "smallest d": d.min(),
+    "largest d": d.max(),
+    "small effects": d.between(0.2, 0.5, inclusive="left").sum(),
+    "medium effects": d.between(0.5, 0.8, inclusive="left").sum(),
+    "high overall risk": (ratings["risk_overall"] == "high").sum(),
+    "too few patients (4.1)": (ratings["q4.1"] == "N").sum(),
+    "missing data mishandled (4.4)": (ratings["q4.4"] == "N").sum(),
+}
+check = pd.Series(counted).to_frame("counted here").join(published)
+show_table(check.map("{:,g}".format), "The review's figures.")
+gap = counted["patients"] - published["patients"]
+
+# %%
+say(f"""
+Only the number of patients differs. The gap of {gap:.0f} is the size of
+{" and ".join(studies.loc[studies["n"] == gap, "study"])}, which the published total seems to omit.
+""")
+
+# %% [markdown]
+# ## What to conclude
+#
+# Published PAI effects are mostly small, and they tend to be larger where the methods are weaker.
+# That is an association across a few studies which differ in many other ways. To see whether the
+# methods *cause* it, we have to apply them to data whose truth we know. The next chapters do.
+#
+# ## Exercise
+#
+# Almost every study has a "no" on question 3.5, which the assessors gave little weight. With it
+# disregarded, which of their judgements differ from what the answers suggest?
+
+# %% tags=["solution"]
+audit = probast.audit(ratings, disregard)
+show_table(audit, "Judgements that differ from the suggested one.")
+say(f"""
+{len(audit)} differ, against {len(probast.audit(ratings))} if every question counts. PROBAST leaves
+the judgement to the assessor, so these are not errors. The
+[PROBAST report](../../book/probast-report.md) runs the same audit on your own ratings.
+""")

@@ -1,0 +1,201 @@
+# ---
+# jupyter:
+#   book:
+#     quick:
+#       live_trials: 2
+#     seconds: 25
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Which choice inflates the PAI?
+#
+# The traditional pipeline breaks two rules at once: it uses leave-one-out validation, and it
+# leaks. Two real trials cannot tell which matters, so Meinke and colleagues call for a simulation
+# study. This is that study.
+
+# %% tags=["parameters"]
+patients: int = 300  # the trial size for the first figure and the tables: 150, 300 or 600
+live_trials: int = 15  # simulated trials to rerun now, as a check on the stored results
+n_jobs: int = -1  # processes to use; -1 is all
+scheduler: str = ""  # the address of a Dask scheduler to run on
+
+# %%
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from pai_adapt import load_data, on_cluster
+from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.pai.study import FACTORS, NAMED_CELLS, STUDIES, run_study, summarise
+from pai_adapt.style import GREY, MARKERS, line
+
+start(globals())
+stored = load_data("pai/simulation_factorial")
+stored["truth"] = "arms equal"
+stored.loc[stored["average_effect"] > 0, "truth"] = "one arm better"
+stored.loc[stored["individual_sd"] > 0, "truth"] = "patients differ"
+crossed = stored.query("pipeline != 'direct'").copy()
+crossed[FACTORS] = crossed["pipeline"].str.split(" | ", regex=False, expand=True)
+
+# %% [markdown]
+# ## The design
+#
+# Four choices are crossed, which gives 24 pipelines built from the same steps. The direct
+# pipeline runs beside them.
+#
+# | Choice | Levels |
+# |---|---|
+# | Validation | 3 × 5-fold; leave-one-out |
+# | Leakage | none; imputation, pruning and scaling ("preprocessing"); those and selection |
+# | Model | one regression with interactions; one ridge regression per arm |
+# | Selector | stepwise; elastic net |
+#
+# Every pipeline sees the same simulated trials, with 20 predictors, 4% missing values and an
+# outcome SD of 8. There are three truths: the arms are equal; one is better by 3 points for all; or
+# patients differ, with individual effects of SD 4 through two predictors.
+
+# %%
+counts = stored.groupby("n")["trials"].first()
+say(f"""
+Each truth was simulated {", ".join(f"{k} times with {n} patients" for n, k in counts.items())}.
+The results are stored with the book; `pai-adapt simulate --output-dir data/pai` recomputes them.
+""")
+
+# %% [markdown]
+# ## False positives when the arms are equal
+
+# %% tags=["hide-input"]
+null = crossed.query("truth == 'arms equal'")
+figure, panels = plt.subplots(1, 3, figsize=(7.6, 3.2), sharex=True, sharey=True)
+for ax, (leakage, cells) in zip(
+    panels, null.query("n == @patients").groupby("leakage"), strict=True
+):
+    for number, (validation, rows) in enumerate(cells.groupby("validation")):
+        heights = [k + 0.24 * number - 0.12 for k in range(len(rows))]
+        look = {"fmt": MARKERS[number], "color": line(number)["color"], "label": validation}
+        ax.errorbar(100 * rows["paper_test"], heights, xerr=200 * rows["paper_test_se"], **look)
+    ax.set_yticks(range(len(rows)), rows["model"] + ", " + rows["selector"].str.replace("_", " "))
+    ax.axvline(5, color=GREY, linestyle="--", linewidth=1)
+    ax.set(title=f"Leakage: {leakage}", xlim=(0, None))
+panels[1].set_xlabel("Paper's test significant (% of simulated trials)")
+figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right", ncols=2)
+show(figure, f"False positives ± 2 Monte Carlo SE with {patients} patients. The dashed line is 5%.")
+
+effect = null.groupby(["leakage", "validation"])[["paper_test", "d_bias"]].mean()
+show_table(
+    effect.set_axis(["false-positive rate", "bias of d"], axis=1),
+    "Arms equal: means over models, selectors and trial sizes.",
+    digits=3,
+)
+rate = effect["paper_test"]
+
+# %%
+say(f"""
+Start from k-fold validation without leakage, at {rate["none", "k-fold"]:.0%}. Switching to
+leave-one-out gives {rate["none", "leave-one-out"]:.0%}. Leaking imputation and scaling gives
+{rate["preprocessing", "k-fold"]:.0%}. Leaking selection gives
+**{rate["selection", "k-fold"]:.0%}**, and both faults together
+{rate["selection", "leave-one-out"]:.0%}.
+""")
+
+# %% [markdown]
+# ## Bias of *d*
+#
+# For each fitted rule we know the true *d*: the one it would show in endless new patients. The bias
+# is the reported *d* minus that.
+
+# %% tags=["hide-input"]
+named = stored.assign(pipeline=stored["pipeline"].map(NAMED_CELLS)).dropna(subset="pipeline")
+figure, panels = plt.subplots(1, 3, figsize=(7.6, 3.2), sharey=True)
+for ax, (truth, cells) in zip(panels, named.groupby("truth"), strict=True):
+    for number, (pipeline, rows) in enumerate(cells.groupby("pipeline")):
+        look = {"marker": MARKERS[number], "label": pipeline, **line(number)}
+        ax.errorbar(rows["n"], rows["d_bias"], 2 * rows["d_bias_se"], **look)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.set(title=truth.capitalize(), xlabel="Patients", xticks=counts.index)
+panels[0].set_ylabel("Bias of Cohen's d")
+figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=4)
+show(figure, "Bias of d ± 2 Monte Carlo SE for the four named pipelines, in simulated trials.")
+
+# %% [markdown]
+# ## Power and regret
+#
+# A significant result is power only where patients differ; elsewhere it is a false positive.
+# *Regret* is the points lost per patient against their truly best arm. It is computed from the
+# held-out recommendations, and it shows that a leaky pipeline's rule is not as good as it claims.
+
+
+# %% tags=["hide-input"]
+def with_errors(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    labels = {
+        "paper_test": "paper's test",
+        "gain_test": "gain test",
+        "d_bias": "bias of d",
+        "regret": "regret",
+    }
+    table = cells[keys].copy()
+    for key, label in labels.items():
+        pairs = cells[[key, f"{key}_se"]].to_numpy()
+        table[label] = [
+            None if pd.isna(x) else f"{x:z.2f} ({se:.2f})".replace("-", "−") for x, se in pairs
+        ]
+    return table.sort_values(keys)
+
+
+caption = (
+    f"Simulated trials of {patients} patients: means (Monte Carlo SE); tests as shares significant."
+)
+show_table(with_errors(named.query("n == @patients"), ["truth", "pipeline"]), caption)
+
+# %% tags=["hide-cell"]
+show_table(with_errors(crossed, ["truth", "n", *FACTORS]), "Every cell of the simulated design.")
+
+# %% [markdown]
+# ## A live check
+#
+# Stored results can go stale, so we rerun the first few trials of one scenario now.
+
+# %%
+scenario = replace(STUDIES["factorial"][0], pipelines=tuple(NAMED_CELLS), trials=live_trials)
+with on_cluster(scheduler):
+    live = summarise(run_study([scenario], n_jobs)).set_index("pipeline")
+kept = stored.query("n == @scenario.n and truth == 'arms equal'").set_index("pipeline")
+check = {
+    "live d": live["d"],
+    "live SE": live["d_se"],
+    "stored d": kept["d"],
+    "stored SE": kept["d_se"],
+}
+show_table(
+    pd.DataFrame(check).loc[live.index].rename(NAMED_CELLS),
+    f"Mean d with equal arms and {scenario.n} patients: {live_trials} live trials, and all stored.",
+)
+
+# %% [markdown]
+# ## What to conclude
+#
+# **Leaky selection causes the inflation.** Leaking imputation and scaling does next to nothing
+# here, since those steps never see the outcome; that could differ with far more missing data.
+# Leave-one-out does not push *d* upwards, but it makes *d* more erratic, so the paper's test
+# rejects more often. Even the sound pipelines exceed 5% on that test, which treats the patients'
+# predictions as independent. So keep selection inside the fold, prefer repeated k-fold, and judge
+# the result by the gain. [The next chapter](power.ipynb) asks how many patients that takes.
+#
+# ## Exercise
+#
+# Does a larger trial cure leaky selection?
+
+# %% tags=["solution"]
+leaky = named.query("pipeline == 'traditional' and truth == 'arms equal'").set_index("n")
+show_table(
+    leaky[["d_bias", "paper_test"]].set_axis(["bias of d", "false-positive rate"], axis=1),
+    "The traditional pipeline in simulated trials with equal arms.",
+)
+say("""
+The bias shrinks, but so does the standard error that it is judged against. The false-positive rate
+stays far above 5%.
+""")

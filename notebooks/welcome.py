@@ -1,0 +1,111 @@
+# ---
+# jupyter:
+#   book:
+#     seconds: 3
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Does a prediction model improve clinical decisions?
+#
+# A model can predict well and still change nothing for patients. This book asks the harder
+# question, whether acting on it helps, in two settings.
+#
+# - **Choosing a treatment.** The Personalized Advantage Index (PAI) names the treatment on which a
+#   patient is predicted to do best. Part one follows Meinke and colleagues, who showed how easily
+#   its benefit is overstated.
+# - **Acting on a risk.** The average deviation about the probability threshold (ADAPT) scores a
+#   risk model by the decisions it leads to. Part two follows Lee and Wu (2016).
+#
+# You need to know linear and logistic regression. You need not read the code.
+
+# %% tags=["parameters", "remove-cell"]
+patients: int = 300  # the size of the simulated trials in the first figure: 150, 300 or 600
+seed: int = 0
+
+# %% tags=["hide-input"]
+import matplotlib.pyplot as plt
+import numpy as np
+from pai_adapt import adapt_curve, load_data
+from pai_adapt.adapt.logistic import expit
+from pai_adapt.adapt.plots import plot_adapt
+from pai_adapt.notebook import say, show, start
+from pai_adapt.pai.study import NAMED_CELLS
+from pai_adapt.style import BLUE, GREY, RED
+
+start(globals())
+study = load_data("pai/simulation_factorial").query("n == @patients")
+study = study.assign(pipeline=study["pipeline"].map(NAMED_CELLS)).dropna(subset="pipeline")
+rates = (
+    100
+    * study.set_index(["average_effect", "individual_sd", "pipeline"])[["paper_test", "gain_test"]]
+)
+
+# %% [markdown]
+# ## Two findings
+#
+# ### The usual test of the PAI finds benefits that are not there
+
+# %% tags=["hide-input"]
+truths = {"Arms are equal": (0, 0), "One arm is better for all": (3, 0), "Patients differ": (0, 4)}
+tests = {
+    "usual test, with leakage": ("traditional", "paper_test", RED),
+    "usual test, no leakage": ("advanced", "paper_test", GREY),
+    "gain test, no leakage": ("advanced", "gain_test", BLUE),
+}
+figure, panels = plt.subplots(1, 3, figsize=(7.4, 2.3), sharey=True)
+for ax, (truth, key) in zip(panels, truths.items(), strict=True):
+    for label, (pipeline, test, colour) in tests.items():
+        ax.bar_label(ax.barh(label, rates.loc[(*key, pipeline), test], color=colour), fmt=" %.0f")
+    ax.set(title=truth, xlim=(0, 120), xticks=[0, 50, 100], ylim=(2.5, -0.5))
+panels[1].set_xlabel("Simulated trials with a significant result (%)")
+show(
+    figure,
+    f"Simulated trials of {patients} patients. Personalising can help only in the right-hand "
+    "panel, so every significant result in the other two misleads.",
+)
+
+# %%
+say(f"""
+Letting the test patients influence the model is called *leakage*. With it, the usual test reports
+a benefit in {rates.loc[(0, 0, "traditional"), "paper_test"]:.0f}% of simulated trials in which the
+two treatments are identical. Without it, the test still reports one in
+{rates.loc[(3, 0, "advanced"), "paper_test"]:.0f}% of trials in which one treatment is simply better
+for everyone. The [gain over the best single treatment](pai/gain.ipynb) asks the right question.
+""")
+
+# %% [markdown]
+# ### A risk model must be scored on outcomes
+#
+# ADAPT as first proposed needs only the predicted risks, so it rewards a model for sounding sure.
+# [Measured on outcomes](adapt/miscalibration.ipynb), it does not.
+
+# %% tags=["hide-input"]
+rng = np.random.default_rng(seed)
+log_odds = rng.normal(-1, 1.2, 20_000)
+outcome = rng.random(len(log_odds)) < expit(log_odds)
+curve = adapt_curve({"calibrated": expit(log_odds), "overconfident": expit(3 * log_odds)}, outcome)
+figure, panels = plt.subplots(1, 2, figsize=(7.4, 3.2), sharey=True)
+for ax, kind in zip(panels, ["predicted", "observed"], strict=True):
+    plot_adapt(curve, kind, ax)
+show(
+    figure,
+    "Simulated patients, and two models that rank them identically. The overconfident model "
+    "promises more (left) and delivers less (right).",
+)
+
+# %% [markdown]
+# ## Three ways to use the book
+#
+# 1. **Read it.** Each chapter answers one question and ends with an exercise. The
+#    [glossary](../book/glossary.md) has the terms and the notation.
+# 2. **Run it.** Each chapter is a notebook with its settings in the first code cell. Change one,
+#    run it again, and the numbers in the text change with it.
+# 3. **Use it on your data.** One command turns your file into a report. Start with
+#    [a first analysis in five minutes](../book/first-analysis.md).
+#
+# The two trials in the PAI paper are not public, so some chapters use simulated stand-ins and say
+# so. [What is reproduced](../book/reproduced.md) goes through both papers table by table.

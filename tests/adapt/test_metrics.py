@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from pai_adapt import calibration_table, marker_risks, risk_metrics
+from pai_adapt.adapt.gray_zone import draw_patients
+from pai_adapt.adapt.logistic import fit_logistic
+from pytest import approx
+from scipy import special
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from statsmodels.stats.proportion import proportion_confint
+
+
+@pytest.fixture
+def sample():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(-1, 1, 500)
+    return special.expit(1.5 * log_odds).round(2).clip(0.01, 0.99), rng.random(500) < special.expit(
+        log_odds
+    )
+
+
+def test_discrimination_agrees_with_scikit_learn(sample):
+    risk, y = sample
+    weights = np.random.default_rng(1).uniform(1, 3, 500)
+    row = risk_metrics(risk, y, weights=weights).iloc[0]
+    assert row["auc"] == approx(roc_auc_score(y, risk, sample_weight=weights))
+    assert row["brier"] == approx(brier_score_loss(y, risk, sample_weight=weights))
+
+
+@pytest.mark.parametrize("shift", [0, 7])
+def test_calibration_agrees_with_statsmodels(sample, shift):
+    log_odds, y = special.logit(sample[0]) - shift, 1.0 * sample[1]
+    row, family = risk_metrics(special.expit(log_odds), y).iloc[0], sm.families.Binomial()
+    slope = sm.GLM(y, sm.add_constant(log_odds), family).fit(cov_type="HC0")
+    intercept = sm.GLM(y, np.ones(500), family, offset=log_odds).fit(cov_type="HC0")
+    for name, fit in {"slope": slope, "intercept": intercept}.items():
+        ours = row[[f"calibration_{name}{end}" for end in ["", "_low", "_high"]]]
+        assert list(ours) == approx([fit.params[-1], *fit.conf_int()[-1]], abs=1e-5)
+
+
+def test_a_slope_that_does_not_exist_is_nan():
+    metrics = risk_metrics({"flat": [0.3] * 4, "separating": [0.9, 0.8, 0.2, 0.1]}, [1, 1, 0, 0])
+    assert metrics["calibration_slope"].isna().all()
+
+
+def test_calibration_groups_have_wilson_intervals(sample):
+    table = calibration_table(*sample)
+    low, high = proportion_confint(
+        (table["observed"] * table["rows"]).round(), table["rows"], method="wilson"
+    )
+    assert table["rows"].sum() == 500
+    assert [*table["low"], *table["high"]] == approx([*low, *high], abs=1e-9)
+
+
+def test_stacked_fits_agree_with_statsmodels():
+    designs, y = draw_patients(np.random.default_rng(0), (5, 500))
+    slopes, _ = fit_logistic(designs["B + M2"], y)
+    for run in range(5):
+        assert slopes[run] == approx(sm.Logit(y[run], designs["B + M2"][run].T).fit(disp=0).params)
+
+
+def test_marker_risks_are_cross_validated(sample):
+    marker, y = special.logit(sample[0]), sample[1]
+    folds, model = (
+        StratifiedKFold(10, shuffle=True, random_state=0),
+        LogisticRegression(C=1e9, tol=1e-9),
+    )
+    held_out = cross_val_predict(model, marker[:, None], y, cv=folds, method="predict_proba")[:, 1]
+    assert list(marker_risks(marker, y)) == approx(list(held_out), abs=1e-4)
+
+
+def test_marker_risks_keep_their_rows_and_follow_the_prevalence(sample):
+    marker = pd.Series(special.logit(sample[0]), index=np.arange(500)[::-1])
+    marker.iloc[3] = np.nan
+    risks = marker_risks(marker, sample[1], missing="drop", prevalence=0.02)
+    assert risks.isna().equals(marker.isna())
+    assert risks.corr(marker, method="spearman") > 0.98
+    by_outcome = risks.groupby(sample[1]).mean()
+    assert by_outcome @ [0.98, 0.02] == approx(0.02, abs=0.002)
