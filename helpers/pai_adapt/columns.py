@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,8 @@ from pai_adapt.errors import InputError, listing, require_choice
 MISSING_WORDS = {"", ".", "na", "n/a", "nan", "<na>", "#n/a", "#null!", "null"}
 YES_WORDS = {"1", "yes", "y", "true"}
 NO_WORDS = {"0", "no", "n", "false"}
+# A short count whose last answer is open, such as 0, 1, 2, 3+, is a set of categories.
+OPEN_BAND, MAX_BANDS = r"[<>≤≥]=? ?\d+|\d+ ?\+", 12
 
 
 def label(value: Any) -> str:
@@ -26,7 +29,7 @@ def label(value: Any) -> str:
 
 def same_label(value: Any) -> str:
     """The form in which two labels are compared."""
-    return label(value).casefold()
+    return unicodedata.normalize("NFKC", label(value)).casefold()
 
 
 def as_labels(column: pd.Series) -> pd.Series:
@@ -67,6 +70,10 @@ def holds_numbers(column: pd.Series) -> bool:
         return False
     counts = as_labels(column).value_counts()
     numeric = pd.to_numeric(counts.index.astype(str).str.replace(",", "."), errors="coerce").notna()
+    words = counts[~numeric]
+    bands = words.index.astype(str).str.fullmatch(OPEN_BAND) & (words > 1)
+    if len(words) and bands.all() and len(counts) <= MAX_BANDS:
+        return False
     return bool(counts[numeric].sum() > counts.sum() / 2)
 
 

@@ -96,6 +96,11 @@ def test_labels_are_merged_and_none_is_a_label(table, as_trial):
     assert list(trial.predictors["centre"].cat.categories) == ["0", "1", "2", "3"]
 
 
+def test_a_count_with_an_open_band_is_categories(table, as_trial):
+    trial = as_trial(table.assign(children=np.resize(["0", "1", "2", "3+", "1"], 200)))
+    assert list(trial.predictors["children"].cat.categories) == ["0", "1", "2", "3+"]
+
+
 def test_a_composite_takes_one_scale_by_diagnosis():
     scales = pd.DataFrame(
         [
