@@ -161,3 +161,15 @@ def test_an_oversized_file_is_refused(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="over the limit"):
         read(CLEAN)
+
+
+def test_declared_codes_are_unambiguous_counted_and_precede_labels(read, tmp_path):
+    with pytest.raises(InputError, match="Write sex:9"):
+        read("sex,hamd\n9,9\n", missing_codes="sex:8,9")
+    labels = {"status": {1: "dead", 9: "unknown"}}
+    pyreadstat.write_sav(
+        pd.DataFrame({"status": [1, 9]}), tmp_path / "t.sav", variable_value_labels=labels
+    )
+    table = read_table(tmp_path / "t.sav", missing_codes="status:9")
+    assert list(table["status"].isna()) == [False, True]
+    assert table.attrs["blanked"] == {"status": 1}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, NoReturn
 
 
 class InputError(ValueError):
@@ -41,6 +41,11 @@ def require_count(value: Any, name: str, least: int, most: int) -> None:
         or not least <= int(value) <= most
     ):
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def refuse_suspect(column: Any, problem: str) -> NoReturn:
+    """Stop at a likely mistake, and say how to go on if it is none."""
+    raise InputError(f"Column {column!r} {problem}. If the data are right, pass accept={column!r}.")
 
 
 def require_extra(module: str, extra: str) -> None:

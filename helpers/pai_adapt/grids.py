@@ -82,7 +82,9 @@ def tidy_text(table: pd.DataFrame, words: Collection[str]) -> pd.DataFrame:
             text = text.mask(text.str.lower().isin(list(words)))
             column = text.astype("category") if column.dtype == "category" else text
         tidied.append(column)
-    return pd.concat(tidied, axis=1) if tidied else table
+    tidy = pd.concat(tidied, axis=1) if tidied else table
+    tidy.attrs = table.attrs
+    return tidy
 
 
 def _find_header(cells: pd.DataFrame, counts: pd.Series) -> int:

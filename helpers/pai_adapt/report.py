@@ -77,10 +77,12 @@ class Report:
         self.files[f"{name}.csv"] = text.encode("ascii" if text.isascii() else "utf-8-sig")
 
     def skipped_rows(self, table: pd.DataFrame) -> None:
-        """Say which rows of a file were not data."""
+        """Say which rows of a file were not data, and which cells held a missing code."""
         counts = [f"{kind}: {n}" for kind, n in table.attrs.get("skipped", {}).items() if n]
         if counts:
             self.text(f"Skipped when reading the file: {'; '.join(counts)}.")
+        if blanked := [f"{name}: {n}" for name, n in table.attrs.get("blanked", {}).items()]:
+            self.text(f"Cells with a declared missing code: {'; '.join(blanked)}.")
 
     def save(self, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
         """Add the settings and versions, and write the folder."""

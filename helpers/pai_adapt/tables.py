@@ -11,7 +11,7 @@ from typing import Any
 import charset_normalizer
 import pandas as pd
 
-from pai_adapt import columns, grids
+from pai_adapt import codes, columns, grids
 from pai_adapt.errors import InputError, listing, require_choice
 
 MAX_BYTES = 500_000_000
@@ -73,6 +73,7 @@ def read_table(
     """
     path, suffix = Path(str(path)).expanduser(), Path(str(path)).suffix.lower()
     require_choice(decimal, [None, ".", ","], "decimal mark")
+    declared = codes.parse_declared(missing_codes)
     if not path.exists():
         raise InputError(f"There is no file {str(path)!r}. Check the name and the folder.")
     if path.is_dir():
@@ -81,22 +82,16 @@ def read_table(
         table = grids.to_table(*_read_text(path, encoding), decimal, missing_words)
     else:
         require_choice(suffix, [*TEXT, *WORKBOOKS, *STATISTICAL, ".parquet"], "file type")
-        stored = _read_binary(path, suffix, sheet, encoding, keep_codes)
+        stored = _read_binary(path, suffix, sheet, encoding, keep_codes, declared)
         if suffix in WORKBOOKS:
             table = grids.to_table(stored, "", decimal, missing_words)
         else:
             table = grids.tidy_text(stored.set_axis(range(1, len(stored) + 1)), missing_words)
     if table.empty:
         raise InputError(f"{path.name!r} has no rows below its header. Check that it is the data.")
-    declared = [str(entry).rpartition(":") for entry in columns.as_list(missing_codes)]
     if not ignore_absent:
-        columns.match_columns(
-            table, [*columns.as_list(keep_codes), *(p for p, _, _ in declared if p)]
-        )
-    for pattern, _, code in declared:
-        for position, (name, column) in enumerate(table.items()):
-            if columns.fits_pattern(name, pattern or "*"):
-                table.isetitem(position, _without_code(column, code))
+        columns.match_columns(table, [*columns.as_list(keep_codes), *dict(declared)])
+    codes.blank_declared(table, declared)
     return table.rename_axis("row") if row_numbers else table.reset_index(drop=True)
 
 
@@ -143,14 +138,14 @@ def _read_text(
 
 
 def _read_binary(
-    path: Path, suffix: str, sheet: Any, encoding: str | None, keep_codes: Any
+    path: Path, suffix: str, sheet: Any, encoding: str | None, keep_codes: Any, declared: list
 ) -> pd.DataFrame:
     _require_small(path)
     try:
         if suffix in WORKBOOKS:
             return _read_sheet(path, sheet)
         if suffix in STATISTICAL:
-            return _read_statistical(path, suffix, encoding, keep_codes)
+            return _read_statistical(path, suffix, encoding, keep_codes, declared)
         table = pd.read_parquet(path)
         return table.reset_index(drop=table.index.names == [None])
     except InputError:
@@ -177,7 +172,7 @@ def _read_sheet(path: Path, sheet: Any) -> pd.DataFrame:
 
 
 def _read_statistical(
-    path: Path, suffix: str, encoding: str | None, keep_codes: Any
+    path: Path, suffix: str, encoding: str | None, keep_codes: Any, declared: list
 ) -> pd.DataFrame:
     """Declared missing codes become NaN. Labels replace codes if every value has one."""
     import pyreadstat
@@ -191,6 +186,7 @@ def _read_statistical(
     labelled = meta.variable_value_labels
     if suffix == ".sas7bdat":
         labelled = {name: sas_labels.get(key, {}) for name, key in meta.variable_to_label.items()}
+    codes.blank_declared(table, declared)
     kept = columns.match_columns(table, columns.present_in(table, keep_codes))
     for name, labels in labelled.items():
         if name not in kept and table[name].dropna().isin(list(labels)).all():
@@ -228,12 +224,3 @@ def _read_folder(
         for name in columns.match_columns(table, [name for name in names if name.strip()]):
             table[name] = columns.as_labels(table[name])
     return table
-
-
-def _without_code(column: pd.Series, code: str) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column.mask(column == pd.to_numeric(code, errors="coerce"))
-    wanted = columns.same_label(code)
-    return column.mask(
-        column.isin([v for v in column.dropna().unique() if columns.same_label(v) == wanted])
-    )

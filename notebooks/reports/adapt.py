@@ -28,7 +28,7 @@ weights: str = ""  # a column of sampling weights
 counts: str = ""  # a column with the number of patients that each row stands for
 time: str = ""  # the column of follow-up times, for a time-to-event outcome
 horizon: float = None  # the time by which the risks predict the event
-censored: str = ""  # the label for censoring, unless 0 or no; further labels compete
+censored: str = ""  # the labels for censoring, unless 0 or no; further labels compete
 harm: str = ""  # test harm in true positives per patient: 0.01 for all models, or new:0.01
 missing: str = "refuse"  # refuse incomplete rows, or drop them for all models
 seed: int = 0  # fixes the folds for markers
@@ -37,6 +37,7 @@ decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or new:999 in one column
 keep_codes: str = ""  # columns to read as numbers although they have value labels
+accept: str = ""  # markers that are right although they seem to hold a missing code
 output_dir: str = "adapt-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
 
@@ -49,7 +50,7 @@ import pai_adapt
 import pandas as pd
 from pai_adapt import InputError, adapt_curve, adapt_difference, best_ranges, columns, read_table
 from pai_adapt.adapt import narrative, plots
-from pai_adapt.adapt.cohort import read_thresholds
+from pai_adapt.adapt.cohort import read_thresholds, status_roles
 from pai_adapt.adapt.logistic import expit
 from pai_adapt.notebook import start
 from pai_adapt.report import Report
@@ -99,7 +100,9 @@ options = roles | {
     "missing": missing,
 }
 for name in measured:
-    models = models.assign(**{name: pai_adapt.marker_risks(measured[name], y, seed, **options)})
+    models = models.assign(
+        **{name: pai_adapt.marker_risks(measured[name], y, seed, accept, **options)}
+    )
 
 harms = {}
 for entry in columns.as_list(harm):
@@ -113,6 +116,8 @@ ends = np.sort(read_thresholds(ends)) if threshold else grid[:0]
 if len(ends) > 2 or (isinstance(threshold, str) and re.match(r"0,\d+$", threshold)):
     raise InputError("Give one threshold, such as 0.2, or the two ends of a range: 0.1,0.3.")
 grid = np.union1d(grid, ends)
+if len(ends) == 2 and ((grid >= ends[0]) & (grid <= ends[1])).sum() < 21:
+    grid = np.union1d(grid, np.linspace(*ends, 21).round(12))
 
 # %%
 curve = adapt_curve(models, y, grid, harm=harms, band=True, **options)
@@ -121,7 +126,7 @@ differences = [
     adapt_difference(models, y, grid, reference=name, harm=harms, band=True, **options)
     for name in references
 ]
-metrics, ranges = pai_adapt.risk_metrics(models, y, **options), best_ranges(curve)
+metrics, ranges = pai_adapt.risk_metrics(models, y, measured, **options), best_ranges(curve)
 summary = {
     **curve.loc[0, ["n", "n_left_out", "prevalence"]],
     "simulated": not data,
@@ -150,6 +155,12 @@ report.text(
     "threshold. If a model was fitted to these same patients, every figure here flatters it."
 )
 report.skipped_rows(table)
+if time:
+    meanings = ["a competing event", "the event", "censored"]
+    endings = columns.as_labels(y).value_counts().to_frame("rows").rename_axis("ending")
+    roles = status_roles(y, event or None, censored or None)
+    endings["read as"] = [meanings[roles[label]] for label in endings.index]
+    report.table(endings, "How follow-up ended.")
 if markers:
     report.text(
         "Markers were turned into risks by logistic regression with 10-fold cross-validation. The "
@@ -213,7 +224,7 @@ calibration = pai_adapt.calibration_table(models, y, **options)
 report.figure(
     plots.plot_calibration(calibration),
     "calibration",
-    "Observed against predicted risk in up to ten groups of equal size, with 95% intervals.",
+    "Observed against predicted risk in up to ten groups by quantile, with 95% intervals.",
 )
 report.figure(
     plots.plot_distribution(pai_adapt.risk_distribution(models, y, **options)),

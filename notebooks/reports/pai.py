@@ -157,10 +157,12 @@ report.heading("Verdict")
 report.text(narrative.verdict_text(result), lead=True)
 if not result.leaky:
     summary["smallest_detectable_gain"] = smallest = benefit.smallest_detectable_gain(result)
+    moral = "If a smaller gain would be worth having, the trial may well have missed it."
+    if result.verdict == "helps":
+        moral = "A rule that moves fewer patients, or a lucky trial, can show less."
     report.text(
-        f"The smallest gain that a trial of this size could have shown is about "
-        f"{narrative.amount(smallest, result)} (80% power, for a rule that moves half of the "
-        "patients). If a smaller gain would be worth having, the trial is too small to find it."
+        "The smallest gain that a trial of this size could have shown with 80% power is about "
+        f"{narrative.amount(smallest, result)}, for a rule that moves half of the patients. {moral}"
     )
 flow = trial.flow.loc[trial.arms]
 loss = flow["left_out"] / flow["patients"]
@@ -176,7 +178,13 @@ if loss.max() > 0.1 and not result.leaky and summary["share_switched"]:
 elif loss.max() > 0.1 and not result.leaky:
     report.text("A rule that gives everyone one arm has no gain when weighted for dropout either.")
 if not randomised:
-    report.text("These are observational records: all of this assumes no unmeasured confounding.")
+    unadjusted = {
+        name for fit in result.fits for name, step, _ in fit.dropped if step in ("missing", "rare")
+    }
+    report.text(
+        "These are observational records, so all of this assumes no unmeasured confounding. Too "
+        f"incomplete or too rare to adjust for: {', '.join(sorted(unadjusted)) or 'nothing'}."
+    )
 if not result.leaky:
     caption = "What following the rule gains per patient, with 90% intervals. Positive is good."
     report.figure(plots.plot_gain(result), "gain", caption)
@@ -194,8 +202,8 @@ report.table(
     "Patient flow. Patients are left out if they lack an outcome or are not in a compared arm.",
 )
 if trial.binary:
-    label = repr(event) if event else "1 or yes"
-    report.text(f"The outcome is binary: {label} counts as 1, and a {better} rate is better.")
+    label = repr(event) if event else f"{trial.outcome.max():g} (or yes)"
+    report.text(f"The outcome is binary: the event is {label}, and a {better} rate is better.")
 predictor_table, baseline = describe.column_table(result), describe.baseline_table(trial)
 report.table(predictor_table, "How each predictor was read, and why it was dropped if it was.")
 report.table(baseline, "Baseline by arm, among analysed patients: mean (SD) or number (%).")

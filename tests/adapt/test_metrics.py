@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from pai_adapt import calibration_table, marker_risks, risk_metrics
+from pai_adapt import InputError, calibration_table, marker_risks, risk_metrics
 from pai_adapt.adapt.gray_zone import draw_patients
 from pai_adapt.adapt.logistic import fit_logistic
 from pytest import approx
@@ -49,9 +49,9 @@ def test_a_slope_that_does_not_exist_is_nan():
 def test_calibration_groups_have_wilson_intervals(sample):
     table = calibration_table(*sample)
     low, high = proportion_confint(
-        (table["observed"] * table["rows"]).round(), table["rows"], method="wilson"
+        (table["observed"] * table["patients"]).round(), table["patients"], method="wilson"
     )
-    assert table["rows"].sum() == 500
+    assert table["patients"].sum() == 500
     assert [*table["low"], *table["high"]] == approx([*low, *high], abs=1e-9)
 
 
@@ -80,3 +80,33 @@ def test_marker_risks_keep_their_rows_and_follow_the_prevalence(sample):
     assert risks.corr(marker, method="spearman") > 0.98
     by_outcome = risks.groupby(sample[1]).mean()
     assert by_outcome @ [0.98, 0.02] == approx(0.02, abs=0.002)
+
+
+def test_a_markers_auc_is_its_own(sample):
+    marker, y = -1.0 * (sample[0] > 0.2), sample[1]
+    metrics = risk_metrics({"m": marker_risks(marker, y)}, y, markers={"m": marker})
+    assert metrics["auc"].item() == approx(roc_auc_score(y, -marker))
+
+
+def test_a_missing_code_in_a_marker_is_refused(sample):
+    marker = np.append(999, sample[0][1:])
+    with pytest.raises(InputError, match="holds 999"):
+        marker_risks(marker, sample[1])
+    assert marker_risks(marker, sample[1], accept="marker").notna().all()
+
+
+def test_counts_give_the_same_calibration_as_repeated_rows(sample):
+    counts = 1 + 9 * (sample[0] < 0.1)
+    repeated = calibration_table(*(np.repeat(values, counts) for values in sample))
+    pd.testing.assert_frame_equal(calibration_table(*sample, counts=counts), repeated)
+
+
+def test_the_intercepts_error_under_a_stated_prevalence():
+    rng, y, rows = np.random.default_rng(0), np.arange(400) < 200, []
+    for _ in range(300):
+        risk = special.expit(special.logit(0.1) + rng.normal(y - 0.5))
+        rows.append(risk_metrics(risk, y, prevalence=0.1).iloc[0])
+    estimate, high = pd.DataFrame(rows)[
+        ["calibration_intercept", "calibration_intercept_high"]
+    ].T.to_numpy()
+    assert (high - estimate).mean() / 1.96 == approx(estimate.std(), rel=0.12)

@@ -89,3 +89,14 @@ def test_a_competing_event_is_not_the_event():
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         adapt_curve(**SMALL | arguments)
+
+
+def test_lost_patients_do_not_silently_compete():
+    sample = SMALL | {
+        "outcome": ["lost", "censored", "dead", "censored"],
+        "event": "dead",
+        "horizon": 4,
+    }
+    with pytest.raises(InputError, match="censored="):
+        adapt_curve(**sample)
+    assert adapt_curve(**sample, censored="lost,censored")["prevalence"][0] == approx(0.5)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pai_adapt import benefit_calibration, benefit_curve, driver_table, evaluate_pai, simulate_trial
 from pai_adapt.pai import benefit
@@ -68,3 +69,17 @@ def test_propensities_undo_confounding():
     chances = benefit.overlap(result)
     assert chances["propensity_B"].corr(simulated.table["hama_pre"]) > 0.5
     assert chances["propensity_B"].min() >= 0.04
+
+
+@pytest.mark.parametrize("kind", ["a rare condition", "many sites"])
+def test_rare_confounders_are_adjusted_for(as_trial, kind):
+    rng = np.random.default_rng(0)
+    site = rng.integers(0, 16, 6000)
+    frail = site == 0 if kind == "a rare condition" else site % 2 == 0
+    arm = rng.random(6000) < np.where(frail, 0.8, 0.35)
+    table = pd.DataFrame({"arm": np.where(arm, "B", "A"), "x": rng.normal(size=6000)})
+    table["confounder"] = frail if kind == "a rare condition" else site.astype(str) + "s"
+    table["hama_post"] = 15 * frail - 1.5 * arm + rng.normal(0, 5, 6000)
+    summary = evaluate_pai(as_trial(table, randomised=False), repeats=1, n_jobs=1).summary
+    assert summary["gain_vs_A"] == approx(1.5, abs=3 * summary["gain_se_vs_A"])
+    assert summary["share_recommended_B"] > 0.95

@@ -81,9 +81,9 @@ def test_the_gain_follows_its_formula(table, as_trial):
         scores[arm] = predicted + (rows["received"] == arm) * (rows["outcome"] - predicted) / share
     followed = scores["A"].where(rows["recommended"] == "A", scores["B"])
     best = scores["A"].where(result.held_out[0].best_arm == 0, scores["B"])
-    for name, rival in {"gain": best, "gain_vs_A": scores["A"]}.items():
+    for name, rival in {"": best, "_vs_A": scores["A"]}.items():
         test = stats.ttest_1samp(rival - followed, 0, alternative="greater")
-        ours = result.summary[[name, f"{name}_p", f"{name}_low"]]
+        ours = result.summary[[f"gain{name}", f"gain_p{name}", f"gain_low{name}"]]
         assert list(ours) == approx(
             [(rival - followed).mean(), test.pvalue, test.confidence_interval().low]
         )
@@ -188,3 +188,10 @@ def test_odd_but_honest_tables_run(table, as_trial, kind, pipeline):
 def test_bad_options_are_refused(table, as_trial, options, message):
     with pytest.raises(InputError, match=message):
         evaluate_pai(as_trial(table), **options)
+
+
+def test_arm_names_do_not_change_results(table, as_trial):
+    plain = evaluate_pai(as_trial(table), **QUICK).arms
+    for suffix in ["low", "high", "se", "p"]:
+        renamed = table.replace({"arm": {"B": f"A_{suffix}"}})
+        np.testing.assert_array_equal(evaluate_pai(as_trial(renamed), **QUICK).arms, plain)

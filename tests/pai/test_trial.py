@@ -108,7 +108,7 @@ def test_a_composite_takes_one_scale_by_diagnosis():
             ("x", 1, 5, "lower", "panic"),
             ("y", 0, 2, "lower", "social"),
         ],
-        columns=["name", "lowest", "highest", "better", "diagnosis"],
+        columns=["name", "lowest", "highest", "better", "Diagnosis"],
     )
     table = pd.DataFrame(
         {

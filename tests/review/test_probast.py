@@ -67,6 +67,9 @@ def test_question_4_8_follows_from_the_additions(review):
     ("changes", "overall"),
     [
         ({}, "low"),
+        ({"q1.1": "NA", "q1.2": "NA"}, "unclear"),
+        ({"RoB analysis": "high"}, "high"),
+        ({"Overall risk of bias": "high"}, "high"),
         ({"q2.1": "probably yes", "q4.5": "N/A"}, "low"),
         ({"q2.1": " ni"}, "unclear"),
         ({"q2.1": None}, "unclear"),
@@ -98,6 +101,7 @@ def test_kappa_agrees_with_scikit_learn(review):
     ("table", "message"),
     [
         (sheet(**{"q1.1": "maybe"}), "q1.1.*row 0.*maybe"),
+        (sheet(Overall="high"), "risk_overall"),
         (sheet().drop(columns="q3.2"), "q3.2"),
         (sheet(risk_analyis="high"), "Did you mean 'risk_analysis'"),
         (pd.concat([sheet(), sheet()], ignore_index=True), "rated twice"),

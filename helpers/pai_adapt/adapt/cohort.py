@@ -1,5 +1,6 @@
 """Validated input for ADAPT: predicted risks, what happened, and how much each row counts."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -18,6 +19,7 @@ DEFAULT_THRESHOLDS = np.arange(1, 100) / 100
 # A row's status. By the horizon, a competing event counts as no event.
 NO_EVENT, EVENT, CENSORED = 0, 1, 2
 CENSORED_WORDS = columns.NO_WORDS | {"censored", "censor"}
+LIKE_CENSORING = "lost|ltfu|withdr|drop|alive|censor|unknown|moved"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Cohort:
 
     `weight` sums to 1. `variance` is each row's share in the variance of a mean: its squared
     weight, or less if the row stands for several patients. `time` stops at the horizon.
+    `rows` picks these rows, in this order, from the input.
     """
 
     risks: dict[Any, np.ndarray]
@@ -33,6 +36,7 @@ class Cohort:
     time: np.ndarray | None
     weight: np.ndarray
     variance: np.ndarray
+    rows: Any
     fixed_prevalence: bool
     n: float
     n_left_out: float
@@ -102,6 +106,7 @@ def read_cohort(
         times,
         weight,
         weight**2 / count[rows],
+        rows,
         prevalence is not None,
         count[rows].sum(),
         n_left_out,
@@ -188,26 +193,34 @@ def _read_amounts(column: pd.Series, whole: bool) -> pd.Series:
     return amounts
 
 
-def _read_status(column: pd.Series, event: Any, censored: Any) -> pd.Series:
-    labels = columns.as_labels(column).cat
-    seen = [columns.same_label(value) for value in labels.categories]
-    holds = f"Column {column.name!r} holds {listing(labels.categories)}."
-    if event is None and not set(seen) <= columns.YES_WORDS | CENSORED_WORDS:
+def status_roles(column: pd.Series, event: Any, censored: Any) -> dict[str, int]:
+    """For each label in a column of endings: `EVENT`, `CENSORED`, or `NO_EVENT` if it competes."""
+    labels = list(columns.as_labels(column).cat.categories)
+    seen, holds = (
+        set(map(columns.same_label, labels)),
+        f"Column {column.name!r} holds {listing(labels)}.",
+    )
+    if event is None and not seen <= columns.YES_WORDS | CENSORED_WORDS:
         raise InputError(f"{holds} Pass event= with the one of interest; others then compete.")
     events = columns.YES_WORDS if event is None else {columns.same_label(event)}
-    ends = CENSORED_WORDS - events if censored is None else {columns.same_label(censored)}
-    if event is not None:
-        require_choice(columns.same_label(event), seen, f"event for column {column.name!r}:")
-    if events & ends:
+    named = set(map(columns.same_label, columns.as_list(censored)))
+    for value in [*(named - {"0"}), *([] if event is None else events)]:
+        require_choice(value, sorted(seen), f"ending in column {column.name!r}:")
+    if events & named:
         raise InputError(f"{holds} event and censored must name different values.")
-    if not ends & set(seen) and set(seen) - events and ends != {"0"}:
+    ends = named or CENSORED_WORDS - events
+    others = seen - events - ends
+    if others and not named and (not ends & seen or re.search(LIKE_CENSORING, " ".join(others))):
         raise InputError(
-            f"{holds} Pass censored= with the one that means censored, or censored=0 if none does."
+            f"{holds} Pass censored= with those that mean censored, or censored=0 if none does."
         )
-    codes = [
-        EVENT if value in events else CENSORED if value in ends else NO_EVENT for value in seen
-    ]
-    return pd.Series(np.append(codes, np.nan)[labels.codes], column.index, name=column.name)
+    roles = dict.fromkeys(ends, CENSORED) | dict.fromkeys(events, EVENT)
+    return {label: roles.get(columns.same_label(label), NO_EVENT) for label in labels}
+
+
+def _read_status(column: pd.Series, event: Any, censored: Any) -> pd.Series:
+    codes = np.array([*status_roles(column, event, censored).values(), np.nan])
+    return pd.Series(codes[columns.as_labels(column).cat.codes], column.index, name=column.name)
 
 
 def _require_event(status: np.ndarray, name: Any) -> None:

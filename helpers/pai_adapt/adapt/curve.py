@@ -51,7 +51,7 @@ def adapt_curve(
     time, horizon : optional
         Follow-up times, and the time by which the risks predict the event, in the same unit.
     censored : optional
-        The label for censoring, if it is not 0 or no. All further labels are competing events.
+        The labels for censoring, if not just 0 or no. All further labels are competing events.
     missing : {"refuse", "drop"}
         "drop" leaves an incomplete row out for all models and counts it in `n_left_out`.
     harm : float or mapping

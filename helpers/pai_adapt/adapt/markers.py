@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from pai_adapt import columns
+from pai_adapt import codes, columns
 from pai_adapt.adapt.cohort import EVENT, as_series, read_cohort
 from pai_adapt.adapt.survival import incidence
 from pai_adapt.errors import InputError, require_count
@@ -15,11 +15,17 @@ from pai_adapt.errors import InputError, require_count
 FOLDS = 10
 
 
-def marker_risks(marker: Any, outcome: Any, seed: int = 0, **options: Any) -> pd.Series:
+def marker_risks(
+    marker: Any, outcome: Any, seed: int = 0, accept: Any = None, **options: Any
+) -> pd.Series:
     """Each patient's risk from a logistic regression on the marker, fitted without that patient.
 
     Ten folds are used. A stated prevalence, weights and censoring enter the fits as weights;
-    `options` are those of `adapt_curve`. A row that is left out gets NaN.
+    `options` are those of `adapt_curve`. A row that is left out gets NaN. A value that looks
+    like a missing code is refused, unless `accept` names the marker.
+
+    Pass the marker itself to `risk_metrics` too: folds break its ties against the outcome, so
+    these risks understate its AUC.
 
     Examples
     --------
@@ -32,12 +38,16 @@ def marker_risks(marker: Any, outcome: Any, seed: int = 0, **options: Any) -> pd
     if options.get("counts") is not None:
         raise InputError("Cross-validating a marker needs a row per patient, without counts.")
     values = columns.as_numbers(as_series([("marker", marker), ("outcome", outcome)])[0])
-    # The cohort drops and reorders rows. Each row's position rides along in place of a risk.
-    position = pd.Series(np.arange(len(values)) / len(values), values.index, name=values.name)
-    position = position.where(values.notna())
-    tracked = position if isinstance(marker, pd.Series) else position.to_numpy()
-    cohort = read_cohort({values.name: tracked}, outcome, **options)
-    rows = np.rint(cohort.risks[values.name] * len(values)).astype(int)
+    if not any(columns.fits_pattern(values.name, name) for name in columns.as_list(accept)):
+        codes.refuse_undeclared(values)
+    # Any risks will do to find the complete rows and their weights.
+    blank = 0 * values
+    cohort = read_cohort(
+        {values.name: blank if isinstance(marker, pd.Series) else blank.to_numpy()},
+        outcome,
+        **options,
+    )
+    rows = np.arange(len(values))[cohort.rows]
     assert cohort.status is not None
     x, y = values.to_numpy()[rows, None], cohort.status == EVENT
     if min(y.sum(), (cohort.status == 0).sum()) < FOLDS:

@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pai_adapt.adapt.cohort import EVENT, Cohort, read_cohort
+from pai_adapt.adapt.cohort import EVENT, Cohort, as_series, read_cohort
 from pai_adapt.adapt.estimate import Z, thresholds_passed
 from pai_adapt.adapt.logistic import expit, fit_logistic
 from pai_adapt.adapt.survival import incidence
+from pai_adapt.columns import as_numbers
 from pai_adapt.errors import InputError, require_count
 
 # Risks of exactly 0 or 1 are moved this far inwards to get log odds.
 EDGE = 1e-6
 
 
-def risk_metrics(risks: Any, outcome: Any, **options: Any) -> pd.DataFrame:
+def risk_metrics(risks: Any, outcome: Any, markers: Any = None, **options: Any) -> pd.DataFrame:
     """A row per model: AUC, Gini, Pietra, Brier scores, and calibration intercept and slope.
 
     All are measured on outcomes; `_low` and `_high` give 95% intervals. The intercept is fitted
     with the slope held at 1. Censored patients pass their weight on to those still followed,
     which assumes that censoring is unrelated to risk. `options` are those of `adapt_curve`.
+
+    `markers` maps a model from `marker_risks` to its marker, from which the AUC is then taken.
 
     Examples
     --------
@@ -35,7 +38,12 @@ def risk_metrics(risks: Any, outcome: Any, **options: Any) -> pd.DataFrame:
     for name, risk in cohort.risks.items():
         brier = weight @ (risk - y) ** 2
         sign = 2 * thresholds_passed(risk, np.array([prevalence])) - 1
-        row = _auc(risk, y, weight, variance)
+        ranking = risk
+        if markers is not None and name in markers:
+            marker = as_series([("outcome", outcome), (name, markers[name])])[1]
+            ranking = as_numbers(marker).to_numpy()[cohort.rows]
+            ranking = ranking * np.sign(np.cov(ranking, risk)[0, 1])
+        row = _auc(ranking, y, weight, variance)
         row |= {
             "gini": 2 * row["auc"] - 1,
             "pietra": weight @ (sign * (y - prevalence)) / (2 * scale),
@@ -44,7 +52,7 @@ def risk_metrics(risks: Any, outcome: Any, **options: Any) -> pd.DataFrame:
             "mean_risk": cohort.weight @ risk,
             "prevalence": prevalence,
         }
-        rows[name] = row | _calibration_line(risk, y, weight, variance)
+        rows[name] = row | _calibration_line(risk, y, weight, variance, cohort.fixed_prevalence)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
@@ -56,10 +64,12 @@ def calibration_table(risks: Any, outcome: Any, groups: int = 10, **options: Any
     """
     require_count(groups, "groups", 1, 1_000)
     cohort, rows = read_cohort(risks, outcome, **options), []
-    status = _status(cohort)
+    status, counts = _status(cohort), np.rint(cohort.weight**2 / cohort.variance)
     for name, risk in cohort.risks.items():
         # Quantiles of the sample, not of the population, so that every group has enough rows.
-        cuts = np.quantile(risk, np.arange(1, groups) / groups, method="inverted_cdf")
+        cuts = np.quantile(
+            risk, np.arange(1, groups) / groups, method="inverted_cdf", weights=counts
+        )
         group = thresholds_passed(risk, cuts)
         for members in (group == number for number in np.flatnonzero(np.bincount(group))):
             weight, variance = cohort.weight[members], cohort.variance[members]
@@ -73,8 +83,10 @@ def calibration_table(risks: Any, outcome: Any, groups: int = 10, **options: Any
             centre = (size * p + Z**2 / 2) / (size + Z**2)
             margin = Z * np.sqrt(size * p * (1 - p) + Z**2 / 4) / (size + Z**2)
             predicted = np.average(risk[members], weights=weight)
-            rows.append((name, members.sum(), predicted, p, centre - margin, centre + margin))
-    return pd.DataFrame(rows, columns=["model", "rows", "predicted", "observed", "low", "high"])
+            rows.append(
+                (name, int(counts[members].sum()), predicted, p, centre - margin, centre + margin)
+            )
+    return pd.DataFrame(rows, columns=["model", "patients", "predicted", "observed", "low", "high"])
 
 
 def risk_distribution(risks: Any, outcome: Any, **options: Any) -> pd.DataFrame:
@@ -123,7 +135,7 @@ def _auc(risk: np.ndarray, y: np.ndarray, weight: np.ndarray, variance: np.ndarr
 
 
 def _calibration_line(
-    risk: np.ndarray, y: np.ndarray, weight: np.ndarray, variance: np.ndarray
+    risk: np.ndarray, y: np.ndarray, weight: np.ndarray, variance: np.ndarray, stratified: bool
 ) -> dict[str, float]:
     risk = risk.clip(EDGE, 1 - EDGE)
     log_odds, ones, line = np.log(risk / (1 - risk)), np.ones(len(y)), {}
@@ -131,6 +143,8 @@ def _calibration_line(
     for name, (X, offset) in designs.items():
         slopes, information = fit_logistic(X, y, weight, offset)
         influence = np.linalg.pinv(information)[-1] @ X * (y - expit(slopes @ X + offset))
+        for group in (y == 0, y == 1) if stratified else ():
+            influence[group] -= np.average(influence[group], weights=weight[group])
         margin = Z * np.sqrt(variance @ influence**2)
         for suffix, shift in {"": 0, "_low": -margin, "_high": margin}.items():
             line[f"calibration_{name}{suffix}"] = slopes[-1] + shift

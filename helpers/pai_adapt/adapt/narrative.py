@@ -63,10 +63,12 @@ def _compare(rows: pd.DataFrame, rival: str) -> str:
     claims = []
     for word, thresholds in clear.items():
         if len(thresholds) == len(rows):
-            return f"does {word} than {rival}{' throughout' * (len(rows) > 1)}"
+            return f"does {word} than {rival}" + f" at all {len(rows)} checked" * (len(rows) > 1)
         if len(thresholds):
             span = f"{_percent(thresholds.min())} to {_percent(thresholds.max())}"
-            claims.append(f"{word} than {rival} at {len(thresholds)} of the {len(rows)} ({span})")
+            claims.append(
+                f"{word} than {rival} at {len(thresholds)} of the {len(rows)} checked ({span})"
+            )
     if claims:
         return f"does {' and '.join(claims)}; elsewhere no difference is shown"
     return f"is not shown to differ from {rival}"

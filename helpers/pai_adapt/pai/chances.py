@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from pai_adapt.pai.preprocess import Preprocessor, Schema
 from pai_adapt.pai.splits import assign_folds
@@ -14,11 +16,13 @@ CLIP_FRACTION = 0.1
 PRIOR_VARIANCE = 4.0
 
 
-def fit_chances(X: np.ndarray, labels: np.ndarray) -> LogisticRegression | DummyClassifier:
+def fit_chances(X: np.ndarray, labels: np.ndarray) -> Pipeline | DummyClassifier:
     """A lightly penalised logistic regression; just the shares if there is nothing to fit."""
     if not X.shape[1] or labels.min() == labels.max():
         return DummyClassifier().fit(X, labels)
-    return LogisticRegression(C=PRIOR_VARIANCE / X.shape[1], max_iter=1000).fit(X, labels)
+    # Scaled, so that the penalty does not bear hardest on rare categories.
+    model = LogisticRegression(C=PRIOR_VARIANCE / X.shape[1], max_iter=1000)
+    return make_pipeline(StandardScaler(), model).fit(X, labels)
 
 
 def clip(chances: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -35,7 +39,7 @@ def cross_fitted_chances(
     fold = assign_folds(labels, clusters, min(5, len(labels)), seed)
     chances = np.zeros((len(labels), labels.max() + 1))
     for test in (fold == number for number in np.unique(fold)):
-        preprocessor = Preprocessor(schema, seed)
+        preprocessor = Preprocessor(schema, seed, adjusting=True)
         model = fit_chances(preprocessor.fit_transform(raw[~test]), labels[~test])
         chances[np.ix_(test, model.classes_)] = model.predict_proba(
             preprocessor.transform(raw[test])

@@ -32,7 +32,9 @@ def composite_outcome(
     names, lowest, highest, better = (
         columns.get_column(scales, key) for key in ["name", "lowest", "highest", "better"]
     )
-    only_for = scales.get("diagnosis", pd.Series(None, scales.index, dtype=object))
+    only_for = pd.Series(None, scales.index, dtype=object)
+    if diagnosis is not None or columns.present_in(scales, ["diagnosis"]):
+        only_for = columns.get_column(scales, "diagnosis")
     total, matched = pd.Series(0.0, table.index, name="composite"), pd.Series(False, table.index)
     ranges = zip(columns.as_numbers(lowest), columns.as_numbers(highest), strict=True)
     for name, (low, high), good, group in zip(

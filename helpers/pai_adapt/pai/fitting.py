@@ -56,7 +56,7 @@ class Training:
         if np.bincount(arm, minlength=len(data.shares)).min() < 2:
             raise InputError("A training fold has under 2 patients of one arm. Use more folds.")
         if leaked is None:
-            self.preprocessor = Preprocessor(data.schema, seed)
+            self.preprocessor = Preprocessor(data.schema, seed, adjusting=not data.randomised)
             X = self.preprocessor.fit_transform(data.raw[rows])
         else:
             self.preprocessor, X = leaked[0], leaked[1][rows]

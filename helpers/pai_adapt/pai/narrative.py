@@ -62,11 +62,9 @@ def verdict_text(result: PaiResult) -> str:
             "respond alike."
         )
     gain = interval(result, *summary[["gain", "gain_low", "gain_high", "gain_p"]])
-    unit = (
-        "in the probability of the good outcome"
-        if trial.binary
-        else f"in units of {trial.outcome.name!r}"
-    )
+    unit = f"in units of {trial.outcome.name!r}"
+    if trial.binary and trial.outcome.max() - trial.outcome.min() == 1:
+        unit = "in the probability of the good outcome"
     measured = (
         f"Against giving everyone the best single arm, its gain per patient, {unit}, is {gain}."
     )
@@ -85,14 +83,16 @@ def methods_text(result: PaiResult, pipeline: str, regressor: str, folds: int, s
     """A methods paragraph for a manuscript."""
     trial, repeats = result.trial, len(result.held_out)
     arms = ", ".join(f"{arm}: {trial.flow.loc[arm, 'analysed']}" for arm in trial.arms)
+    pruned = "indicators under 10% and one of each pair more similar than 0.75"
+    if not trial.randomised:
+        pruned = "very small categories and one of each pair more similar than 0.99"
     sentences = [
         f"We analysed {len(trial)} patients with an observed outcome ({arms}); "
         f"{len(trial.lost)} without one were left out.",
         f"The outcome was {trial.outcome.name} ({trial.better} is better), with "
         f"{trial.predictors.shape[1]} candidate baseline predictors.",
-        "Predictors with over 30% missing values, constants, indicators under 10% and one of each "
-        "pair more similar than 0.75 were dropped. Missing values were imputed by the mode or, for "
-        "continuous predictors, by chained equations.",
+        f"Predictors with over 30% missing values, constants, {pruned} were dropped. Missing "
+        "values were imputed by the mode or, for continuous predictors, by chained equations.",
         MODELS[pipeline].format(regressor=REGRESSORS[regressor]),
     ]
     if result.leaky:

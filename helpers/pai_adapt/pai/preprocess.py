@@ -13,6 +13,8 @@ from pai_adapt.pai.impute import ChainedImputer
 MAX_MISSING = 0.30
 MIN_LEVEL_SHARE = 0.10
 MAX_SIMILARITY = 0.75
+# When adjusting for confounding, only near copies and very small categories may go.
+CONFOUNDER_SIMILARITY, CONFOUNDER_PATIENTS, CONFOUNDER_LEVELS = 0.99, 5, 100
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Schema:
 class Preprocessor(TransformerMixin, BaseEstimator):
     """Drop, impute, encode, prune and standardise the output of `Schema.encode`.
 
+    `adjusting` keeps the rare and the correlated predictors, since they may be confounders.
+
     Attributes
     ----------
     features_ : list of str
@@ -66,8 +70,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         What was dropped, and why.
     """
 
-    def __init__(self, schema: Schema, random_state: Any = 0) -> None:
+    def __init__(self, schema: Schema, random_state: Any = 0, adjusting: bool = False) -> None:
         self.schema = schema
+        self.adjusting = adjusting
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
@@ -127,13 +132,16 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if len(levels) == 1:
             self.dropped_.append((self.schema.name(position), "constant", "only one value"))
         others = np.arange(len(levels)) != counts.argmax()
-        common = counts / len(values) >= MIN_LEVEL_SHARE
+        common, reason = counts / len(values) >= MIN_LEVEL_SHARE, f"{MIN_LEVEL_SHARE:.0%} of"
+        if self.adjusting:
+            least = int(np.sort(counts + 1)[:-CONFOUNDER_LEVELS].max(initial=CONFOUNDER_PATIENTS))
+            common, reason = common | (counts >= least), str(least)
         self.indicators_ += [(position, level) for level in levels[others & common].tolist()]
         # Rare levels go before imputation, so that many levels do not slow it down.
         if rare := levels[others & ~common].tolist():
             name = self.schema.name(position, rare[0])
             name += f" and {len(rare) - 1} more" if len(rare) > 1 else ""
-            self.dropped_.append((name, "rare", f"under {MIN_LEVEL_SHARE:.0%} of patients"))
+            self.dropped_.append((name, "rare", f"under {reason} patients"))
 
     def _expand(self, X: np.ndarray) -> np.ndarray:
         positions = [position for position, _ in self.indicators_]
@@ -146,7 +154,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         # Rounded so that exact ties are settled by column order, not by rounding error.
         similarity = similarity.round(12)
         np.fill_diagonal(similarity, 0)
-        while similarity.size and similarity.max() > MAX_SIMILARITY:
+        limit = CONFOUNDER_SIMILARITY if self.adjusting else MAX_SIMILARITY
+        while similarity.size and similarity.max() > limit:
             first, second = divmod(int(similarity.argmax()), len(names))
             first_is_worse = similarity[first].sum() > similarity[second].sum() + 1e-9
             drop, stay = (first, second) if first_is_worse else (second, first)

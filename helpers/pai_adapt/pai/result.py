@@ -104,11 +104,10 @@ class PaiResult:
             **significant.rename(lambda name: "share_significant" + name[1:]),
             "repeats_without_top50": runs["cohens_d_top50"].isna().sum(),
         }
-        for name in ["gain", *(f"gain_vs_{arm}" for arm in trial.arms)]:
-            inference = gain.infer(
-                runs[name].to_numpy(), runs[f"{name}_se"].to_numpy(), self.freedom
-            )
-            summary |= {name + suffix: value for suffix, value in inference.items()}
+        for rival in ["", *(f"_vs_{arm}" for arm in trial.arms)]:
+            estimates, errors = runs[[f"gain{rival}", f"gain_se{rival}"]].to_numpy().T
+            inference = gain.infer(estimates, errors, self.freedom)
+            summary |= {f"gain{suffix}{rival}": value for suffix, value in inference.items()}
         return pd.Series(summary, dtype=float)
 
     @cached_property
@@ -117,8 +116,8 @@ class PaiResult:
         keys = {
             "share_recommended": "share_recommended_{}",
             "gain": "gain_vs_{}",
-            "gain_low": "gain_vs_{}_low",
-            "gain_high": "gain_vs_{}_high",
+            "gain_low": "gain_low_vs_{}",
+            "gain_high": "gain_high_vs_{}",
             "cohens_d": "cohens_d_arm_{}",
         }
         arms = pd.Index(self.trial.arms, name="arm")
@@ -185,12 +184,12 @@ class PaiResult:
         row["mean_non_optimal"] *= trial.sign
         scores = self.scores(run) * (np.nan if self.leaky else 1.0)
         followed = gain.pick(scores, run.recommended)
-        alternatives = {"gain": gain.pick(scores, run.best_arm)}
+        alternatives = {"": gain.pick(scores, run.best_arm)}
         for position, arm in enumerate(trial.arms):
-            alternatives[f"gain_vs_{arm}"] = scores[:, position]
+            alternatives[f"_vs_{arm}"] = scores[:, position]
             row[f"share_recommended_{arm}"] = np.mean(run.recommended == position)
-        for name, alternative in alternatives.items():
-            row[name], row[f"{name}_se"] = gain.mean_and_error(
+        for rival, alternative in alternatives.items():
+            row[f"gain{rival}"], row[f"gain_se{rival}"] = gain.mean_and_error(
                 alternative - followed, trial.cluster
             )
         row["share_switched"] = np.mean(run.recommended != run.best_arm)

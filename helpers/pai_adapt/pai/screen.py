@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from pai_adapt import columns
-from pai_adapt.errors import InputError, listing
+from pai_adapt import codes, columns
+from pai_adapt.errors import listing, refuse_suspect
 from pai_adapt.pai.chances import cross_fitted_chances
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ PATIENT_ID = re.compile(
 )
 ID_WORDS = {"id", "identifier", "nr", "code", "key", "index", "row", "mrn"}
 DATE = r"\d{4}[-/]\d\d?[-/]\d\d?.*|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[a-z]*[- ]?)\d{2,4}( .*)?"
-MISSING_CODE = re.compile(r"-[789]|-?(66+|77+|88+|9+[6789]|99+\.9+)")
 # Correlations at which a predictor is a copy. Honest baselines, such as weight, reach 0.99.
 SAME_SCORE, SAME_BINARY = 0.995, 0.95
 MAX_AUC, MIN_P = 0.7, 1e-4
@@ -46,7 +45,7 @@ def screen(trial: "Trial", table: pd.DataFrame, id_column: Any, accept: Any) -> 
         _check_identifier(column.dropna())
     for column in [trial.outcome, trial.treatment, *(column for _, column in everyone.items())]:
         if column.name not in accepted:
-            _check_missing_codes(column)
+            codes.refuse_undeclared(column)
 
     if len(trial) < MIN_ROWS or not suspects:
         return
@@ -55,7 +54,9 @@ def screen(trial: "Trial", table: pd.DataFrame, id_column: Any, accept: Any) -> 
     for name, column in predictors.items():
         for role, target in {"outcome": outcome, "arm": trial.treatment.iloc[rows]}.items():
             if _restates(column, target):
-                _stop(name, f"restates the {role} {target.name!r}. Remove it from predictors")
+                refuse_suspect(
+                    name, f"restates the {role} {target.name!r}. Remove it from predictors"
+                )
     _check_sum(predictors, outcome)
     if trial.randomised:
         cluster_of = None if trial.cluster is None else pd.factorize(trial.cluster[rows])[0]
@@ -72,7 +73,7 @@ def screen_new_patients(
         if any(columns.fits_pattern(name, pattern) for pattern in columns.as_list(accept)):
             continue
         if position not in fitted.schema.levels:
-            _check_missing_codes(values, fitted.ranges_[position])
+            codes.refuse_undeclared(values, fitted.ranges_[position])
         levels = fitted.levels_.get(position, np.empty(0))
         # Two new labels, or 1/2 in place of 0/1. One new label is just an unseen category.
         strangers = unseen[:, position].sum() > (
@@ -83,11 +84,7 @@ def screen_new_patients(
             and len(levels) == columns.as_labels(columns.get_column(table, name)).nunique() == 2
         ):
             known = [fitted.schema.name(position, level) for level in levels]
-            _stop(name, f"is not coded as in the trial ({listing(known)}). Recode it")
-
-
-def _stop(name: Any, problem: str) -> None:
-    raise InputError(f"Column {name!r} {problem}. If the data are right, pass accept={name!r}.")
+            refuse_suspect(name, f"is not coded as in the trial ({listing(known)}). Recode it")
 
 
 def _names_patients(name: Any) -> bool:
@@ -99,7 +96,7 @@ def _check_repeats(ids: pd.Series) -> None:
     repeated = ids[ids.duplicated(keep=False)]
     if len(repeated):
         rows = repeated.index[repeated == repeated.iloc[0]]
-        _stop(
+        refuse_suspect(
             ids.name,
             f"has repeated ids: {columns.label(repeated.iloc[0])!r} is in rows {listing(rows)}. "
             "Give each patient one row (wide format), with follow-up visits as columns",
@@ -112,7 +109,9 @@ def _check_identifier(values: pd.Series) -> None:
     if values.dtype == "category":
         labels = values.cat.categories.astype(str)
         if len(labels) and labels.str.fullmatch(DATE).mean() > 0.8:
-            _stop(values.name, "holds dates. Turn it into a number, such as age, or remove it")
+            refuse_suspect(
+                values.name, "holds dates. Turn it into a number, such as age, or remove it"
+            )
         is_id |= unique
     elif unique and (values % 1 == 0).all():
         words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", str(values.name))
@@ -120,26 +119,7 @@ def _check_identifier(values: pd.Series) -> None:
         is_id |= np.mean(steps == np.median(steps)) >= 0.7 or _names_patients(values.name)
         is_id |= bool(ID_WORDS & {word.lower() for word in words})
     if is_id:
-        _stop(values.name, "looks like an identifier. Remove it from predictors")
-
-
-def _check_missing_codes(column: pd.Series, genuine: Any = ()) -> None:
-    values = pd.to_numeric(pd.Series(column.dropna().unique().tolist()), errors="coerce").dropna()
-    values = values.to_numpy(dtype=float)
-    is_code = np.abs(values * 100 - np.rint(values * 100)) < 1e-6
-    is_code[is_code] = [bool(MISSING_CODE.fullmatch(columns.label(v))) for v in values[is_code]]
-    others = np.append(values[~is_code], genuine)
-    if column.dtype == "category" and not len(others):
-        others = np.zeros(1)  # A code among words.
-    for code in values[is_code] if len(others) else []:
-        gap = max(code - others.max(), others.min() - code)
-        if gap > np.ptp(others) * (1 if abs(code) < 100 else 0.5) or code < 0 <= others.min():
-            declaration = f"{column.name}:{columns.label(code)}"
-            _stop(
-                column.name,
-                f"holds {columns.label(code)}, far from all its other values. If that means "
-                f"missing, read the file with missing_codes={declaration!r}",
-            )
+        refuse_suspect(values.name, "looks like an identifier. Remove it from predictors")
 
 
 def _restates(column: pd.Series, target: pd.Series) -> bool:
@@ -198,7 +178,7 @@ def _check_sum(predictors: pd.DataFrame, outcome: pd.Series) -> None:
             later, other = sorted(
                 pair, key=lambda name: not re.search("(?i)change|diff|delta|post", str(name))
             )
-            _stop(
+            refuse_suspect(
                 later,
                 f"and {other!r} together restate the outcome {outcome.name!r}. Remove the one "
                 "that was not known before treatment from predictors",
@@ -233,7 +213,7 @@ def _check_allocation(
                 for name, column in predictors.items()
                 if column.nunique() > 1 and (column.dtype != "category" or column.nunique() <= 50)
             }
-            _stop(
+            refuse_suspect(
                 pd.Series(strength).idxmax(),
                 f"and the other predictors foretell the arm (cross-validated AUC {auc:.2f}), which "
                 "randomisation rules out. Remove what was measured after allocation; for "

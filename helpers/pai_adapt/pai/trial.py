@@ -161,8 +161,8 @@ class Trial:
 
     @cached_property
     def binary(self) -> bool:
-        """Whether the outcome is 0 or 1 for everyone."""
-        return bool(self.outcome.isin([0, 1]).all())
+        """Whether the outcome takes only two values."""
+        return self.outcome.nunique() == 2
 
     def __len__(self) -> int:
         return len(self.outcome)

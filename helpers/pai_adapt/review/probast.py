@@ -66,8 +66,11 @@ def read_ratings(table: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"The sheet has no column for {listing(absent, 21)}. Start from the blank sheet."
         )
-    for name in table.columns[table.columns.str.match(r"q\d|risk_|applicability")]:
-        require_choice(name, VOCABULARY, "rating column")
+    for name in table.columns.drop(["study", "analysis"], errors="ignore"):
+        if re.match(r"q\d|risk_|applicability", name) or re.search(
+            "overall|bias|(^|_)rob(_|$)", name
+        ):
+            require_choice(name, VOCABULARY, "rating column")
     study = columns.get_column(table, "study")
     columns.refuse_rows(study, study.isna(), "is missing. Name the study")
     labels = study.map(columns.label).astype(object)
@@ -86,8 +89,8 @@ def suggest(ratings: pd.DataFrame, disregard: Any = None) -> pd.DataFrame:
     """What the answers suggest for each domain, and what the judged domains suggest overall.
 
     Any N or PN suggests high risk; otherwise any NI unclear; otherwise low. A domain that would
-    be low but has an unanswered question gets no suggestion. `disregard` lists questions to
-    leave out, such as "3.5".
+    be low but has an unanswered question, or only NA, gets no suggestion. `disregard` lists
+    questions to leave out, such as "3.5".
 
     >>> suggest(read_ratings(load_data("review/probast")), "3.5").loc["Loohuis 2022"].iloc[0]
     'unclear'
@@ -99,6 +102,7 @@ def suggest(ratings: pd.DataFrame, disregard: Any = None) -> pd.DataFrame:
     suggested = pd.DataFrame(index=ratings.index)
     for domain in DOMAINS:
         asked = answers[SIGNALLING.index[SIGNALLING["domain"] == domain].difference(ignored)]
+        asked = asked.mask(asked.eq("NA").all(axis=1), axis=0)
         suggested[f"risk_{domain}"] = _worst(asked, ["N", "PN"], ["NI"])
     judged = ratings[RISKS[:-1]].fillna(suggested)
     suggested["risk_overall"] = _worst(judged, ["high"], ["unclear"])
@@ -178,7 +182,11 @@ def _standard_name(name: Any) -> str:
     text = columns.same_label(name)
     if number := re.match(r"q? ?(\d(?:[._,]\d)+)(?!\d)", text):
         return "q" + re.sub("[_,]", ".", number[1])
-    return re.sub("[ -]", "_", text)
+    words = re.findall(r"[^\W_]+", text)
+    domains = [domain for domain in [*DOMAINS, "overall"] if domain in words]
+    if len(domains) == 1 and {"applicability", "risk", "rob", "bias"} & set(words):
+        return f"{'applicability' if 'applicability' in words else 'risk'}_{domains[0]}"
+    return "_".join(words)
 
 
 def _read_answers(table: pd.DataFrame, name: str, words: dict[str, list[str]]) -> pd.Series:
