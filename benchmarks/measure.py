@@ -30,7 +30,7 @@ def _measure(prepare: Callable[..., Any], arguments: tuple) -> tuple[float, floa
             if done.wait(0.1):
                 return
 
-    watcher = threading.Thread(target=watch)
+    watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     times: list[float] = []
     # Work that takes under a second is repeated, and its best time kept.

@@ -76,7 +76,7 @@ def regrets(kind: str, n: int, number: int) -> dict:
 
 if __name__ == "__main__":
     os.environ["PYTHONWARNINGS"] = "ignore"
-    trials = int(sys.argv[1]) if sys.argv[1:] else 50
+    trials = int(sys.argv[1]) if sys.argv[1:] else 30
     tasks = [(kind, n, number) for kind in KINDS for n in (261, 614) for number in range(trials)]
     rows = pd.DataFrame(run_tasks(regrets, tasks, len(tasks), -1, "trial")).set_index(
         ["effect", "n"]

@@ -36,7 +36,7 @@ def preprocess(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.
     indicators = make_pipeline(SimpleImputer(strategy="most_frequent"), encoder)
     steps = [ColumnTransformer([("n", "passthrough", numeric), ("d", indicators, discrete)])]
     if train[numeric].isna().any(axis=None):
-        steps.append(IterativeImputer(sample_posterior=True, skip_complete=True, random_state=0))
+        steps.append(IterativeImputer(sample_posterior=True, random_state=0))
     prepare = make_pipeline(*steps, StandardScaler())
     X = prepare.fit_transform(train)
     flags = X[:, len(numeric) :] > 0

@@ -96,7 +96,10 @@ def _execute_into(
     with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
         work = Path(temporary, "work")
         work.mkdir()
-        nbformat.write(execute(notebook, parameters, cwd=work), work / "executed.ipynb")
+        try:
+            nbformat.write(execute(notebook, parameters, cwd=work), work / "executed.ipynb")
+        except Exception as error:
+            raise RuntimeError(f"{name.as_posix()} failed: {error}") from None
         work.rename(folder)
     # Keep one older run, so that full and reduced builds can alternate.
     for older in sorted(folder.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-2]:

@@ -102,9 +102,7 @@ show(
 # default is to investigate everyone, and it earns its keep by ruling cancer out.
 
 # %%
-at_threshold = pd.concat(
-    {f"{p:.1%}": curves(p, [threshold]) for p in settings}, names=["prevalence"]
-)
+at_threshold = pd.concat(curves(p, [threshold]).assign(prevalence=f"{p:.1%}") for p in settings)
 table = at_threshold.pivot_table("adapt_predicted", "prevalence", "model", sort=False)
 lead = (table["test A"] - table["test B"]).round(9)
 table["null model"] = at_threshold.groupby("prevalence")["adapt_null"].first()

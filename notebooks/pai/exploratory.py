@@ -70,8 +70,10 @@ results["forest"] = evaluate_pai(
 # %%
 scales = load_data("simulated/scales")
 show_table(scales.drop(columns=["mean", "sd"]), "The simulated scales.", digits=0)
+# A simulated HAM-A can stray past the limits of the real scale.
+bounded = simulated.table.assign(hama_post=simulated.table["hama_post"].clip(0, 56))
 for index, parts in scales.groupby("index", sort=False):
-    simulated.table[index] = composite_outcome(simulated.table, parts, diagnosis="diagnosis")
+    simulated.table[index] = composite_outcome(bounded, parts, diagnosis="diagnosis")
     name = f"{index.removesuffix('s')} index"
     results[name] = evaluate_pai(
         simulated.with_outcome(index), "advanced", repeats=repeats, **options

@@ -188,7 +188,9 @@ def _check_sum(predictors: pd.DataFrame, outcome: pd.Series) -> None:
 def _check_allocation(
     predictors: pd.DataFrame, arm: np.ndarray, clusters: np.ndarray | None
 ) -> None:
-    chances = cross_fitted_chances(predictors, arm, clusters)
+    # Means are good enough here, and chained imputation would take most of the time.
+    filled = predictors.fillna(predictors.select_dtypes("number").mean())
+    chances = cross_fitted_chances(filled, arm, clusters)
     for position in np.unique(arm):
         chance, received = chances[:, position], arm == position
         if (

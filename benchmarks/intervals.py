@@ -1,4 +1,4 @@
-"""How often the 95% intervals for ADAPT hold the truth: python benchmarks/coverage.py"""
+"""How often the 95% intervals for ADAPT hold the truth: python benchmarks/intervals.py"""
 
 import numpy as np
 import pandas as pd
