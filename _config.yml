@@ -22,6 +22,7 @@ sphinx:
     html_css_files: [computed.css]
     html_extra_path: [extra]
     html_static_path: [book/_static]
+    html_title: pai-adapt
     html_favicon: book/_static/favicon.svg
     myst_heading_anchors: 3
     napoleon_use_ivar: true

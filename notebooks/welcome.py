@@ -61,19 +61,20 @@ for ax, (truth, key) in zip(panels, truths.items(), strict=True):
     for label, (pipeline, test, colour) in tests.items():
         ax.bar_label(ax.barh(label, rates.loc[(*key, pipeline), test], color=colour), fmt=" %.0f")
     ax.set(title=truth, xlim=(0, 120), xticks=[0, 50, 100], ylim=(2.5, -0.5))
-panels[1].set_xlabel("Simulated trials with a significant result (%)")
+panels[1].set_xlabel("Significant results (%)")
 show(
     figure,
     f"Simulated trials of {patients} patients. Personalising can help only in the right-hand "
-    "panel, so every significant result in the other two misleads.",
+    "panel, so every significant result in the other two misleads. Monte Carlo standard errors "
+    f"are at most {100 * study.filter(like='test_se').max(axis=None):.0f} percentage points.",
 )
 
 # %%
 say(f"""
 Letting the test patients influence the model is called *leakage*. With it, the usual test reports
-a benefit in {rates.loc[(0, 0, "traditional"), "paper_test"]:.0f}% of simulated trials in which the
-two treatments are identical. Without it, the test still reports one in
-{rates.loc[(3, 0, "advanced"), "paper_test"]:.0f}% of trials in which one treatment is simply better
+a benefit {rates.loc[(0, 0, "traditional"), "paper_test"]:.0f}% of the time in simulated trials in
+which the two treatments are identical. Without it, the test still reports one
+{rates.loc[(3, 0, "advanced"), "paper_test"]:.0f}% of the time when one treatment is simply better
 for everyone. The [gain over the best single treatment](pai/gain.ipynb) asks the right question.
 """)
 

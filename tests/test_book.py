@@ -87,7 +87,7 @@ def test_every_page_renders_offline(page, site, built, root):
         if page.locator(".math").count():
             page.wait_for_function("!document.querySelector('.math:not(:has(mjx-container))')")
         assert not page.locator(
-            "mjx-merror, .output.stderr, .output.traceback, img:not([alt])"
+            "mjx-merror, .output.stderr, .output.text_plain, .output.traceback, img:not([alt])"
         ).count(), url
         is_report = path.parent.name == "examples"
         text = page.locator("main").evaluate("main => main.innerText")

@@ -20,11 +20,16 @@ from pai_adapt.style import use_style
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
-def start(namespace: dict[str, Any]) -> dict[str, Any]:
-    """Call with `globals()` after the parameter cell. Returns the parameters that were changed.
+def start(namespace: dict[str, Any]) -> None:
+    """Call with `globals()` after the parameter cell, to check it and set the figure style."""
+    read_parameters(namespace)
+    use_style()
 
-    It stops at a parameter that the notebook does not have, where papermill would only warn,
-    gives each value its declared type, and sets the figure style.
+
+def read_parameters(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Give each parameter its declared type, and return those that differ from their defaults.
+
+    A parameter that the notebook does not have stops the run, where papermill would only warn.
     """
     declared: dict[str, ast.AnnAssign] = {}
     passed: list[str] = []
@@ -47,7 +52,6 @@ def start(namespace: dict[str, Any]) -> dict[str, Any]:
         )
         if namespace[name] != default:
             changed[name] = namespace[name]
-    use_style()
     return changed
 
 

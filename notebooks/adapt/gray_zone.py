@@ -58,9 +58,10 @@ ax.legend()
 show(figure, "What each marker adds to the true risk of a simulated patient who has the other.")
 
 # %% [markdown]
-# We fit three logistic models: **B** on $S$ alone, **B + M1**, and **B + M2**, which uses the term
-# $K(S)\,M_2$. That last form is our inference. It reproduces the figure that the paper describes,
-# and adding plain $M_2$ does not. Each model is fitted to one sample and scored on another.
+# We fit three logistic models: the baseline model **B** (the paper's name) on $S$ alone, **B +
+# M1**, and **B + M2**, which uses the term $K(S)\,M_2$. That last form is our inference. It
+# reproduces the figure that the paper describes, and adding plain $M_2$ does not. Each model is
+# fitted to one sample and scored on another.
 #
 # ## The paper's Figure 2
 
@@ -71,7 +72,8 @@ error = curves.pivot_table("adapt_predicted_se", "threshold", "model")
 
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(1, 2, figsize=(7.6, 3.6))
-plot_adapt(curves, "predicted", panels[0])
+plot_adapt(curves, "predicted", panels[0]).legend(loc="upper left", ncols=2)
+panels[0].set_ylim(0, 0.7)
 panels[1].axhline(0, color=GREY, linewidth=0.8)
 for number, model in enumerate(adapt.columns[1:], 1):
     lead, margin = adapt[model] - adapt["B"], 2 * (error[model] + error["B"])

@@ -90,7 +90,8 @@ show_table(table, f"At threshold {threshold}.", digits=3)
 say(f"""
 The {table["predicted ADAPT"].idxmax()} model wins on the paper's index, and the
 {table["observed ADAPT"].idxmax()} one wins on outcomes. The AUC sees no difference, since the
-ranking is the same. Decisions differ because a stretched risk can land on the wrong side of the
+ranking is the same. A calibration slope below 1 shows that the
+risks are too extreme. Decisions differ because a stretched risk can land on the wrong side of the
 threshold.
 """)
 

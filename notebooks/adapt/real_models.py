@@ -181,5 +181,6 @@ say(f"""
 It is {right["prevalence"]:.1%} with death as a competing event (the Aalen–Johansen estimate), and
 {wrong["prevalence"]:.1%} with death as censoring, which imagines that the dead could still
 progress. Pass every kind of ending in the outcome, and name the one of interest. Here
-{right["n_left_out"]:.0f} patients without the marker were left out.
+{right["n_left_out"]:.0f} patients were left out because they lack the serum spike, the marker that
+we score.
 """)

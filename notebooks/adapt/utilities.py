@@ -37,7 +37,8 @@ start(globals())
 # %% [markdown]
 # ## Four utilities, one threshold
 #
-# A *utility* is a number for how good a result is. Deciding correctly is worth
+# A *utility* $U$ is a number for how good a result is: a true or false positive (TP, FP), or a true
+# or false negative (TN, FN). Deciding correctly is worth
 # $B = U_{TP} - U_{FN}$ for a patient with the disease, and $\bar B = U_{TN} - U_{FP}$ for one
 # without. At risk $p$, treating is better when $pB > (1-p)\bar B$, that is, when $p$ exceeds the
 # **threshold**
@@ -153,7 +154,8 @@ show_table(table, "Each index, computed in two ways.", digits=6)
 
 # %% [markdown]
 # The net-benefit rows matter most. In one population at one threshold, $\pi$ and $t$ are the same
-# for every model, so **ADAPT and net benefit always rank models alike**. Lee and Wu leave net
+# for every model, so **ADAPT and net benefit rank calibrated models alike**, and all models alike
+# once ADAPT is [measured on outcomes](miscalibration.ipynb). Lee and Wu leave net
 # benefit off their list of indices that do, but it belongs there. An ADAPT curve and a decision
 # curve are two drawings of the same information.
 #

@@ -107,7 +107,9 @@ ax.axvline(0, color=GREY, linestyle="--", label="the truth")
 ax.set(xlabel="Cohen's d", ylabel="Repetitions")
 ax.legend()
 show(figure, f"Cohen's d in {repeats} random splits of one simulated trial.")
-show_table(describe.paper_table({"advanced": result}), "Means over repetitions (SD).")
+show_table(
+    describe.paper_table({"advanced": result}), "Simulated stand-in: means over repetitions (SD)."
+)
 summary, d = result.summary, result.repetitions["cohens_d"]
 
 # %%

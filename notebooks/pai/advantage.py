@@ -35,7 +35,8 @@ start(globals())
 # ## Six patients
 #
 # We simulate a trial of two therapies for anxiety, A and B. The outcome is the Hamilton Anxiety
-# Rating Scale (HAM-A) after treatment, where lower is better. B suits patients with high anxiety
+# Rating Scale (HAM-A) after treatment, where lower is better. Simulated scores are not held to
+# the real scale's range of 0 to 56. B suits patients with high anxiety
 # sensitivity, measured by the predictor `asi`. A regression with an interaction can capture that.
 
 # %%

@@ -66,7 +66,9 @@ labels = {
 }
 rows = {}
 for (name, analysis), figures in published.iterrows():
-    rows[name, analysis, "published"] = figures[list(labels)]
+    rows[name, analysis, "published" if name == "PANIC-net" else "authors' draft"] = figures[
+        list(labels)
+    ]
     rows[name, analysis, "simulated stand-in"] = results[name][analysis].summary[list(labels)]
 show_table(
     pd.DataFrame(rows).T.rename(columns=labels).rename_axis(["trial", "pipeline", "source"]),
@@ -75,6 +77,9 @@ show_table(
 )
 
 # %% [markdown]
+# The arms are equal, so any gain interval above that excludes zero does so by chance, as about one
+# 90% interval in ten will.
+#
 # ## The spread over simulated trials
 #
 # A stand-in is one random draw, and it could agree with the paper by luck. So we draw many, with
@@ -99,11 +104,15 @@ for ax, name in zip(panels, names, strict=True):
     )
     real = published.loc[name, "cohens_d"]
     ax.plot(
-        real, [list(pipelines).index(key) for key in real.index], "D", color=RED, label="published"
+        real,
+        [list(pipelines).index(key) for key in real.index],
+        "D",
+        color=RED,
+        label="authors' result",
     )
     ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
     ax.set(title=f"Simulated trials the size of {name}", xlabel="Cohen's d", ylabel="")
-panels[0].legend(loc="lower right")
+figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right")
 show(
     figure,
     f"Quartiles and range of d in {trials} simulated trials each (2 × 5-fold). The truth is 0.",
@@ -140,7 +149,7 @@ whose SD is 8.
 # ## What to conclude
 #
 # The model is not to blame: stepwise regression behaves once it is kept inside the fold. Leaky
-# selection alone produces effects of about the published size in trials where there is no effect.
+# selection alone can produce effects of the published size in trials where there is no effect.
 # That does not show that the real trials hold none, only that the traditional result is no evidence
 # of one.
 #

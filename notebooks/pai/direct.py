@@ -40,10 +40,10 @@ sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, 
 # %% [markdown]
 # ## The idea
 #
-# Write the outcome as a prognosis $\mu(x)$ that all arms share, plus an effect $\tau(x)$ of arm B,
+# Write the outcome as a prognosis $\mu(x)$ that all arms share, less a benefit $\tau(x)$ of arm B,
 # where $x$ are the predictors, $W$ is the arm received and $e$ is the chance of receiving B:
 #
-# $$Y = \mu(x) + \big(\mathbf{1}[W = \text{B}] - e\big)\,\tau(x) + \text{noise}.$$
+# $$Y = \mu(x) - \big(\mathbf{1}[W = \text{B}] - e\big)\,\tau(x) + \text{noise}.$$
 #
 # First fit $\mu$ to all patients. Then regress what is left on the centred arm times the
 # predictors. This is the R-learner of Nie and Wager (2021). It lets us shrink $\tau$ hard without
@@ -138,7 +138,11 @@ in {fallback["direct"]:.0%} of trials, and advanced in {fallback["advanced"]:.0%
 # %%
 result = evaluate_pai(simulated.trial, "direct", repeats=repeats, seed=seed, n_jobs=n_jobs)
 advice = rules["direct"].recommend(newcomers.table.head(4))
-show_table(advice.iloc[:, :4], "Recommendations for four new simulated patients.", digits=1)
+show_table(
+    advice.iloc[:, :4],
+    "Four new simulated patients. Advantage is the lead of the recommended arm.",
+    digits=1,
+)
 
 # %%
 say(f"> {narrative.verdict_text(result)}")
@@ -148,7 +152,7 @@ say(f"> {narrative.verdict_text(result)}")
 #
 # Model the difference, not the two outcomes, and let the data decide how much to personalise. A
 # rule that can say "the same for everyone" loses little when that is the truth. It pays with some
-# power in small trials, where it may dismiss a real but faint effect.
+# power and regret in small trials, where it may dismiss a real but faint effect.
 #
 # ## Exercise
 #

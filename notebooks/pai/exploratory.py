@@ -100,20 +100,20 @@ ax.plot(
     [k + 0.25 for k in range(len(d))],
     "D",
     color=RED,
-    label="published",
+    label="authors' draft",
 )
 ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
-show(ax, "Mean d ± its SD over repetitions, beside a draft of the paper's Table 2 for Protect-AD.")
+show(ax, "Mean d ± SD in the simulated stand-in, beside the authors' draft Table 2 for Protect-AD.")
 verdicts = pd.Series({name: result.verdict for name, result in results.items()})
 
 # %%
 say(f"""
-Over the five analyses *d* runs from {d.min():.2f} to {d.max():.2f}; the published values run from
-{published["cohens_d"][d.index].min():.2f} to {published["cohens_d"][d.index].max():.2f}. The gain
-test says that the rule helps in {(verdicts == "helps").sum()} of the five. Student's and Welch's
-tests differ by at most
-{100 * (summaries["share_significant"] - summaries["share_significant_welch"]).abs().max():.0f}
-percentage points in how often they are significant.
+Over the five analyses *d* runs from {d.min():.2f} to {d.max():.2f}. In the authors' draft table it
+runs from {published["cohens_d"][d.index].min():.2f} to {published["cohens_d"][d.index].max():.2f}.
+The paper's test is significant most often for the {summaries["share_significant"].idxmax()}: in
+{summaries["share_significant"].max():.0%} of repetitions. Repetitions share their patients, so
+they repeat the sample's luck, and that share is no error rate. The gain test says that the rule
+helps in {(verdicts == "helps").sum()} of the five.
 """)
 
 # %% [markdown]

@@ -116,6 +116,7 @@ Where patients differ:
 #
 # These stored results come from simulated trials with 40 complete predictors and an outcome SD of
 # 8. They use 3 × 5-fold cross-validation, or 10 × 5-fold where 614 patients differ in their effect.
+# For the paper's test we average each trial's share of significant repetitions.
 # *Coverage* is how often the 90% interval held the true gain of the rules fitted in the folds. The
 # *direct* pipeline is the subject of [the next chapter](direct.ipynb).
 
@@ -175,7 +176,7 @@ patients, which the standard error does not see.
 # %% tags=["solution"]
 gained, low, high = uniform.arms.loc["A", ["gain", "gain_low", "gain_high"]]
 say(f"""
-It gains {gained:.2f} points (90% interval {low:.2f} to {high:.2f}). But that is the average effect
-of B, which needs no model. Giving everyone B would gain {average_effect:g} points. A rule has to
-beat *every* fixed arm.
+It gains an estimated {gained:.2f} points (90% interval {low:.2f} to {high:.2f}). But that comes
+from the average effect of B, which needs no model. By the same estimate, giving everyone B gains
+{gained - uniform.arms.loc["B", "gain"]:.2f}. A rule has to beat *every* fixed arm.
 """)

@@ -101,13 +101,17 @@ table = power[["helps", "helps_se"]].set_axis(["power", "Monte Carlo SE"], axis=
 table["true gain of the learnt rule (SDs)"] = power["true_gain"] / OUTCOME_SD
 show_table(table, "The simulated studies.")
 enough = power.index[power["helps"] >= target_power]
+short = power.index[power.index < (enough[0] if len(enough) else np.inf)]
+needed = f"more than {short[-1]:,}" if len(short) else ""
+needed += " and " * bool(len(short) and len(enough)) + (
+    f"at most {enough[0]:,}" if len(enough) else ""
+)
 
 # %%
-say(
-    f"The first size tried that reaches {target_power:.0%} power is **{enough[0]:,} patients**."
-    if len(enough)
-    else f"None of the sizes tried reaches {target_power:.0%} power. Try larger ones."
-)
+say(f"""
+With the {pipeline} pipeline and {n_predictors} candidate predictors, {target_power:.0%} power takes
+**{needed} patients**. Where the power is close to the target, simulate more trials.
+""")
 
 # %% [markdown]
 # ## What to conclude

@@ -111,10 +111,12 @@ shares = {name: result.summary["share_significant"] for name, result in jobs_res
 # %%
 say(f"""
 Before any treatment, the optimal group scored {before[True]:.2f} for depression and the
-non-optimal group {before[False]:.2f}. Whatever separates them at baseline is carried into the
-paper's test, in either direction. That test is significant in {shares["mixed"]:.0%} of repetitions
-for the mixed pipeline and {shares["advanced"]:.0%} for the advanced one. The gain weights each
-person by their chance of their arm. For the mixed pipeline it reads:
+non-optimal group {before[False]:.2f}. So there is little imbalance in this one
+predictor, but the design does not guarantee that for any. The paper's test is significant in
+{shares["mixed"]:.0%} of repetitions for the mixed pipeline and {shares["advanced"]:.0%} for the
+advanced one. These data cannot tell how much of that is imbalance, chance or a real benefit. The
+gain weights each person by one over their chance of receiving their arm, which restores the
+balance. For the mixed pipeline it reads:
 
 > {narrative.verdict_text(jobs_results["mixed"])}
 """)

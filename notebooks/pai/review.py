@@ -15,7 +15,7 @@
 # who happened to receive their predicted best treatment did better than the rest, and reports the
 # difference as Cohen's *d*. Meinke and colleagues collected these studies and rated each for risk
 # of bias. This chapter recomputes their review from the tables they released. The ratings are
-# theirs.
+# theirs. Some studies report several analyses, and each analysis is rated.
 
 # %% tags=["parameters"]
 disregard: str = "3.5"  # signalling questions to leave out of the audit
@@ -59,11 +59,13 @@ show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "T
 # (NI). A "no" flags its domain, and the assessor decides whether the risk of bias is high. One high
 # domain makes the whole study high.
 #
-# The review added two questions. One rates the validation: low risk for a separate sample or
+# The review added two questions about *cross-validation*, in which patients are split into k
+# groups, or folds, and each fold is predicted from the others. Leave-one-out makes each patient a
+# fold. One question rates the scheme: low risk for a separate sample or
 # repeated k-fold cross-validation with over 100 patients tested, medium for other k-fold, high for
-# leave-one-out. The other rates leakage: low if every step ran inside the validation, medium if
-# imputation or scaling ran outside it, high if predictor selection did. Here is the analysis
-# domain of the study that introduced the PAI.
+# leave-one-out. The other rates *leakage*, any influence of the test patients on the model: low if
+# every step ran inside the validation, medium if imputation or scaling ran outside it, high if
+# predictor selection did. Here is the analysis domain of the study that introduced the PAI.
 
 # %%
 questions = probast.QUESTIONS.query("domain == 'analysis'")[["text"]]
@@ -163,7 +165,8 @@ Only the number of patients differs. The gap of {gap:.0f} is the size of
 #
 # ## Exercise
 #
-# Almost every study has a "no" on question 3.5, which the assessors gave little weight. With it
+# Almost every study has a "no" on question 3.5, whether the outcome was established without
+# knowing the predictors. The assessors gave it little weight. With it
 # disregarded, which of their judgements differ from what the answers suggest?
 
 # %% tags=["solution"]

@@ -80,10 +80,13 @@ for ax, (leakage, cells) in zip(
         ax.errorbar(100 * rows["paper_test"], heights, xerr=200 * rows["paper_test_se"], **look)
     ax.set_yticks(range(len(rows)), rows["model"] + ", " + rows["selector"].str.replace("_", " "))
     ax.axvline(5, color=GREY, linestyle="--", linewidth=1)
-    ax.set(title=f"Leakage: {leakage}", xlim=(0, None))
-panels[1].set_xlabel("Paper's test significant (% of simulated trials)")
+    ax.set(title=f"Leakage: {leakage}")
+panels[1].set(xlabel="Paper's test significant (%)", xlim=(0, None))
 figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right", ncols=2)
-show(figure, f"False positives ± 2 Monte Carlo SE with {patients} patients. The dashed line is 5%.")
+show(
+    figure,
+    f"False positives ± 2 Monte Carlo SE with {patients} simulated patients. Dashes mark 5%.",
+)
 
 effect = null.groupby(["leakage", "validation"])[["paper_test", "d_bias"]].mean()
 show_table(
@@ -126,7 +129,7 @@ show(figure, "Bias of d ± 2 Monte Carlo SE for the four named pipelines, in sim
 #
 # A significant result is power only where patients differ; elsewhere it is a false positive.
 # *Regret* is the points lost per patient against their truly best arm. It is computed from the
-# held-out recommendations, and it shows that a leaky pipeline's rule is not as good as it claims.
+# held-out recommendations. For the paper's test we average the share of significant repetitions.
 
 
 # %% tags=["hide-input"]
@@ -150,6 +153,22 @@ caption = (
     f"Simulated trials of {patients} patients: means (Monte Carlo SE); tests as shares significant."
 )
 show_table(with_errors(named.query("n == @patients"), ["truth", "pipeline"]), caption)
+
+regret = named.query("n == @patients").set_index(["truth", "pipeline"])["regret"]
+one_out = null.query("validation == 'leave-one-out' and leakage == 'none'")["gain_test"]
+
+# %%
+say(f"""
+When one arm is better for all, direct has a regret of {regret["one arm better", "direct"]:.2f},
+against {regret["one arm better", "advanced"]:.2f} for advanced. With two linear moderators among
+only 20 predictors, which is what the paper's models assume, it has
+{regret["patients differ", "direct"]:.2f} against {regret["patients differ", "advanced"]:.2f}. No
+pipeline is best everywhere. Leakage hardly changes a rule's regret, only how good the rule looks.
+
+The full table, folded below, holds one more warning: **the gain test needs k-fold validation**.
+Under leave-one-out it errs in up to {one_out.max():.0%} of trials with equal arms, even without
+leakage.
+""")
 
 # %% tags=["hide-cell"]
 show_table(with_errors(crossed, ["truth", "n", *FACTORS]), "Every cell of the simulated design.")

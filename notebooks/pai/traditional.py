@@ -74,7 +74,8 @@ show(figure, "Imputed depression scores follow a related scale and keep their sc
 # %%
 say(f"""
 {trial.predictors.isna().sum().sum()} gaps were filled or dropped with their column. The
-{trial.predictors.shape[1]} predictors have become {X.shape[1]} complete columns.
+{trial.predictors.shape[1]} predictors have become {X.shape[1]} complete columns, since a predictor
+with several categories needs several.
 """)
 
 # %% [markdown]
@@ -107,6 +108,11 @@ result = evaluate_pai(trial, pipeline="traditional", seed=seed)
 show_table(describe.paper_table({"traditional": result}), "The result on the simulated stand-in.")
 
 # %% [markdown]
+# The *top half* are the patients with the largest |PAI|. MAE and RMSE are the mean absolute and
+# root mean squared prediction errors, and *r* correlates predictions with outcomes. Welch's test is
+# a *t* test that allows unequal variances. The gain is [a better test](gain.ipynb), which a leaky
+# pipeline does not get.
+#
 # One trial could be luck. Here is the same analysis of further simulated trials.
 
 # %%

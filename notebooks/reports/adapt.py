@@ -52,10 +52,11 @@ from pai_adapt import InputError, adapt_curve, adapt_difference, best_ranges, co
 from pai_adapt.adapt import narrative, plots
 from pai_adapt.adapt.cohort import read_thresholds, status_roles
 from pai_adapt.adapt.logistic import expit
-from pai_adapt.notebook import start
+from pai_adapt.notebook import read_parameters, start
 from pai_adapt.report import Report
 
-settings = start(globals())
+start(globals())
+settings = read_parameters(globals())
 
 # %%
 title = f"ADAPT report: {Path(data).name}" if data else "ADAPT report: simulated example"

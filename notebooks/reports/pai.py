@@ -58,7 +58,7 @@ from pathlib import Path
 import pandas as pd
 from pai_adapt import InputError, Trial, columns, compare_pipelines, fit_rule, read_table
 from pai_adapt.errors import require_extra
-from pai_adapt.notebook import start
+from pai_adapt.notebook import read_parameters, start
 from pai_adapt.pai import benefit, describe, drivers, narrative, plots
 from pai_adapt.pai.composite import composite_outcome
 from pai_adapt.pai.pipelines import PIPELINES, make_pipeline
@@ -66,7 +66,8 @@ from pai_adapt.pai.simulate import stand_in
 from pai_adapt.parallel import on_cluster
 from pai_adapt.report import Report
 
-settings = start(globals())
+start(globals())
+settings = read_parameters(globals())
 
 # %% [markdown]
 # Everything is read and checked first, so that a mistake stops the run within seconds.

@@ -33,11 +33,12 @@ from pathlib import Path
 
 import pandas as pd
 from pai_adapt import InputError, columns, load_data, read_table
-from pai_adapt.notebook import start
+from pai_adapt.notebook import read_parameters, start
 from pai_adapt.report import Report
 from pai_adapt.review import plots, probast
 
-settings = start(globals())
+start(globals())
+settings = read_parameters(globals())
 
 # %%
 title = f"PROBAST report: {Path(data).name if data else 'example, the published PAI review'}"

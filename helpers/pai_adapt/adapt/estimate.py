@@ -5,6 +5,7 @@ per threshold and a column per cell, scaled so that its cross-product is the cov
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -125,5 +126,10 @@ def band_multiplier(influence: np.ndarray, error: np.ndarray) -> float:
     np.fill_diagonal(correlation, 1)
     values, vectors = np.linalg.eigh(correlation)
     root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-    draws = np.random.default_rng(0).standard_normal((BAND_DRAWS, len(error))) @ root
-    return max(float(np.quantile(np.abs(draws).max(axis=1), LEVEL)), Z)
+    draws = root.astype(np.float32) @ _normal_draws(len(error))
+    return max(float(np.quantile(np.abs(draws).max(axis=0), LEVEL)), Z)
+
+
+@lru_cache(maxsize=2)
+def _normal_draws(size: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((size, BAND_DRAWS), dtype=np.float32)

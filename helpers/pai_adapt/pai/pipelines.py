@@ -21,6 +21,7 @@ class Pipeline:
     ----------
     model : JointModel, PerArmModel or DirectModel
     validation : {"k-fold", "leave-one-out"}
+        Leave-one-out is for study only: the gain test errs too often under it.
     leakage : {"none", "preprocessing", "selection"}
         What sees the held-out patients: nothing; imputation, pruning and scaling; or those
         and predictor selection too.

@@ -91,7 +91,7 @@ def plot_shap(values: pd.DataFrame, most: int = 10, ax: Axes | None = None) -> A
     sizes = values.iloc[:, :-1].abs().mean().nlargest(most)[::-1]
     ax = axes(ax, height=1.1 + 0.3 * len(sizes))
     ax.barh(range(len(sizes)), sizes, color=BLUE, tick_label=[plain(name) for name in sizes.index])
-    ax.set(xlabel="Mean |SHAP| (outcome units)", xlim=(0, None))
+    ax.set(xlabel="Mean |SHAP| (outcome units)")
     return ax
 
 
