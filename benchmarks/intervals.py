@@ -41,6 +41,8 @@ def simulate(design: str, number: int, truths: dict, prevalence: float) -> list[
     rng, options = np.random.default_rng([1, number]), {}
     risks = risks_of(design, 20 * N if design == "case-control" else N, rng)
     y = rng.random(len(risks)) < risks["new"]
+    while not y.any():  # A sample without events is refused, so it has no interval to check.
+        y = rng.random(len(risks)) < risks["new"]
     if design == "case-control":
         rows = y.groupby(y).head(N // 2).index
         risks, y, options = risks.loc[rows], y[rows], {"prevalence": prevalence}

@@ -60,7 +60,7 @@ def marker_risks(
     for train, test in splitter(FOLDS, shuffle=True, random_state=seed).split(x, cohort.status):
         scaled = (x - x[train].mean()) / (x[train].std() or 1)
         mass = incidence(cohort.status[train], cohort.weight[train]).mass
-        # The penalty is negligible except under perfect separation, where it keeps the fit finite.
-        model = LogisticRegression(C=1e4, tol=1e-8).fit(scaled[train], y[train], mass * len(train))
+        # Large weights leave just enough penalty to keep the fit finite under perfect separation.
+        model = LogisticRegression(tol=1e-8).fit(scaled[train], y[train], 1e4 * len(train) * mass)
         risks[rows[test]] = model.predict_proba(scaled[test])[:, 1]
     return pd.Series(risks, values.index, name=values.name)

@@ -21,8 +21,10 @@ def fit_chances(X: np.ndarray, labels: np.ndarray) -> Pipeline | DummyClassifier
     if not X.shape[1] or labels.min() == labels.max():
         return DummyClassifier().fit(X, labels)
     # Scaled, so that the penalty does not bear hardest on rare categories.
-    model = LogisticRegression(C=PRIOR_VARIANCE / X.shape[1], max_iter=1000)
-    return make_pipeline(StandardScaler(), model).fit(X, labels)
+    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    # The weights set the penalty, whose own option scikit-learn is renaming.
+    weights = np.full(len(X), PRIOR_VARIANCE / X.shape[1])
+    return model.fit(X, labels, logisticregression__sample_weight=weights)
 
 
 def clip(chances: np.ndarray, shares: np.ndarray) -> np.ndarray:
