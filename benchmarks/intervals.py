@@ -1,5 +1,7 @@
 """How often the 95% intervals for ADAPT hold the truth: python benchmarks/intervals.py"""
 
+import sys
+
 import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, adapt_difference
@@ -68,7 +70,7 @@ def simulate(design: str, number: int, truths: dict, prevalence: float) -> list[
 
 if __name__ == "__main__":
     print(f"| Design | Quantity | {' | '.join(f't = {t}' for t in SHOWN)} | Band |\n{'|---' * 10}|")
-    for design in DESIGNS:
+    for design in sys.argv[1:] or DESIGNS:
         truths, prevalence = truth_of(design)
         tasks = [(design, number, truths, prevalence) for number in range(SIMULATIONS)]
         rows = [

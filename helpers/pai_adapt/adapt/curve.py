@@ -137,6 +137,8 @@ def _observed(cells: estimate.Cells, harm: float, band: bool) -> dict[str, Any]:
     adapt = 2 * worth - (prevalence - t)
     influence = 2 * positives.influence - cells.prevalence_influence
     error = cells.error(influence, 2 * positives.worth - (prevalence - t))
+    if cells.fixed_prevalence:
+        error = 2 * worth_margin / estimate.Z
     null, perfect = bounds(prevalence, t)
     net_benefit, avoided = ratio(worth, 1 - t), ratio(worth - (prevalence - t), t)
     scores = {

@@ -20,6 +20,8 @@ Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 TIE = 1.2e-7
 # Imagined patients of each kind (true and false, positive and negative) added to a variance.
 PSEUDO_PATIENTS = 0.5
+# In a case-control sample, each class has at least the variance of this many misplaced patients.
+LEAST_PATIENTS = 3
 BAND_DRAWS = 20_000
 MAX_INFLUENCES = 200_000_000
 
@@ -111,6 +113,13 @@ class Cells:
         Imagined patients keep it above 0 where a sample happens to hold none of some kind.
         """
         t, (control, case) = self.thresholds, self.one_patient
+        if self.fixed_prevalence:
+            # Each class stands alone here, and may hold only a few patients on one side.
+            variance = np.zeros(len(t))
+            for members, one in [(self.event, case * (1 - t)), (~self.event, control * t)]:
+                own = (influence[:, :-1][:, members] ** 2).sum(axis=1)
+                variance += np.maximum(own + PSEUDO_PATIENTS * one**2, LEAST_PATIENTS * one**2)
+            return np.sqrt(variance)
         imagined = case**2 * ((1 - t) ** 2 + estimate**2) + control**2 * (t**2 + estimate**2)
         return np.sqrt(np.vecdot(influence, influence) + 2 * PSEUDO_PATIENTS * imagined)
 
