@@ -12,13 +12,22 @@ parse:
   myst_enable_extensions: [colon_fence, deflist, dollarmath]
 
 sphinx:
-  extra_extensions:
-    - sphinx.ext.autodoc
-    - sphinx.ext.napoleon
-    - sphinx-mathjax-offline
   config:
+    # Listed in full to leave out sphinx-thebe, which declares its script twice on every page.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx-mathjax-offline
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_external_toc
+      - sphinx_togglebutton
     autodoc_typehints: none
     autodoc_member_order: bysource
+    html_context: {default_mode: auto}
     html_css_files: [computed.css]
     html_extra_path: [extra]
     html_static_path: [book/_static]

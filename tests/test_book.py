@@ -76,7 +76,7 @@ def test_each_pair_of_notebooks_agrees_and_has_no_output(root):
 
 
 def test_every_page_renders_offline(page, site, built, root):
-    html, links, anchors = built / "html", set(), set()
+    html, links, anchors, too_wide = built / "html", set(), set(), []
     paths = [
         p for folder in ("book", "notebooks", "examples") for p in (html / folder).rglob("*.html")
     ]
@@ -109,8 +109,10 @@ def test_every_page_renders_offline(page, site, built, root):
             for name in page.eval_on_selector_all("[id]", "all => all.map(e => e.id)")
         }
         page.set_viewport_size({"width": 375, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, url
+        if page.evaluate("document.documentElement.scrollWidth") > 375:
+            too_wide.append(url)
         page.set_viewport_size({"width": 1280, "height": 720})
+    assert not too_wide
     for link in (link for link in links if link.startswith(site)):
         address, fragment = urldefrag(link)
         assert (html / address.removeprefix(site)).exists(), link

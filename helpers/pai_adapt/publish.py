@@ -8,6 +8,7 @@ import tempfile
 from importlib.metadata import distributions
 from multiprocessing import parent_process
 from pathlib import Path
+from sysconfig import get_path
 from typing import Any
 
 import nbformat
@@ -42,7 +43,11 @@ def build_book(output_dir: Path, quick: bool = False, root: Path = ROOT) -> Path
         *root.glob("book/_static/*.css"),
     ]
     environment = fingerprint(
-        shared, sorted({(each.name, each.version) for each in distributions()}, key=str)
+        shared,
+        sorted(
+            {(each.name, each.version) for each in distributions(path=[get_path("purelib")])},
+            key=str,
+        ),
     )
     folders, pending = {}, []
     for source in sorted(root.glob("notebooks/**/*.py")):

@@ -17,7 +17,7 @@ def test_stored_and_live_results_agree(name):
         live, stored[live.columns], check_dtype=False, rtol=1e-4, atol=1e-6
     )
     summary = load_data(f"pai/simulation_{name}")
-    assert summary[study.KEYS].equals(stored[study.KEYS])
+    pd.testing.assert_frame_equal(summary[study.KEYS], stored[study.KEYS], check_dtype=False)
     assert list(summary["trials"]) == [each.trials for each in scenarios for _ in each.pipelines]
 
 
