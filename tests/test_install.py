@@ -5,13 +5,16 @@ import os
 import subprocess
 import sys
 import venv
+from functools import partial
 
 import pytest
 
 pytestmark = pytest.mark.wheel
 
 
-def test_the_wheel_runs_the_reports_and_builds_the_book(root, tmp_path):
+@pytest.fixture
+def installed(root, tmp_path):
+    """Functions that install the wheel with some extras, and that run its command."""
     venv.create(tmp_path / "env")
     scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
     # Another environment's kernel, under the usual name, must not be picked up.
@@ -39,20 +42,28 @@ def test_the_wheel_runs_the_reports_and_builds_the_book(root, tmp_path):
         "-c",
         root / "requirements.txt",
     ]
-    run(*install, wheel)
-
-    command = scripts / "pai-adapt"
-    for report, *options in [["pai", "--repeats", "2"], ["adapt"], ["probast"]]:
-        run(command, report, *options)
-        assert (tmp_path / f"{report}-results" / "report.html").exists()
-    run(command, "notebooks", "copied")
-    assert (tmp_path / "copied" / "pai" / "gain.ipynb").exists()
-    assert 'pip install ".[book]"' in run(command, "book", succeeds=False).stderr
-    assert (
-        'pip install ".[shap]"'
-        in run(command, "pai", "--shap", "--overwrite", succeeds=False).stderr
+    return (lambda extras="": run(*install, f"{wheel}{extras}")), partial(
+        run, scripts / "pai-adapt"
     )
 
-    run(*install, f"{wheel}[book]")
-    run(command, "book", "--quick")
+
+def test_the_wheel_runs_the_reports(installed, root, tmp_path):
+    install, command = installed
+    install()
+    for report, *options in [["pai", "--repeats", "2"], ["adapt"], ["probast"]]:
+        command(report, *options)
+        assert (tmp_path / f"{report}-results" / "report.html").exists()
+    command("notebooks", "copied")
+    assert (tmp_path / "copied" / "pai" / "gain.ipynb").exists()
+    assert 'pip install ".[book]"' in command("book", succeeds=False).stderr
+    assert 'pip install ".[shap]"' in command("pai", "--shap", "--overwrite", succeeds=False).stderr
+    (sources,) = (tmp_path / "env").rglob("pai_adapt/_sources")
+    for pattern in ["_*.yml", "book/**/*.*", "data/*/*.csv", "notebooks/**/*.py"]:
+        assert all((sources / path.relative_to(root)).exists() for path in root.glob(pattern))
+
+
+def test_the_wheel_builds_the_book(installed, tmp_path):
+    install, command = installed
+    install("[book]")
+    command("book", "--quick")
     assert (tmp_path / "_build" / "html" / "notebooks" / "pai" / "gain.html").exists()

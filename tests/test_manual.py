@@ -1,7 +1,7 @@
 """Run the examples in the manual and the README, in reading order, in one folder.
 
 Blocks that install or build are written as `console`. The wheel test, the book test and CI itself
-run those.
+run their equivalents.
 """
 
 import re
