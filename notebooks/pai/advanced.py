@@ -123,7 +123,7 @@ who will do well is not knowing who will do better on which treatment.
 # %% [markdown]
 # The histogram need not be centred on zero. Repetitions reuse the same patients, so they average
 # out the luck of the split but not the luck of the sample. Their SD is not a standard error. The
-# last row of the table, the gain, has a proper interval and [its own chapter](gain.ipynb).
+# gain, at the foot of the table, has a proper interval and [its own chapter](gain.ipynb).
 #
 # ## What to conclude
 #

@@ -80,11 +80,10 @@ def paper_table(results: dict[Any, PaiResult]) -> pd.DataFrame:
                 else f"{share:.0%} significant"
             )
         gain, low, high = summary[["gain", "gain_low", "gain_high"]]
-        cells["gain (90% interval)"] = (
-            "–" if result.leaky else f"{_number(gain)} ({_number(low)} to {_number(high)})"
-        )
+        cells["gain"] = _number(gain)
+        cells["its 90% interval"] = "–" if result.leaky else f"{_number(low)} to {_number(high)}"
         if summary["share_switched"] == 0 and not result.leaky:
-            cells["gain (90% interval)"] = "none: one arm for all"
+            cells |= {"gain": "none", "its 90% interval": "one arm for all"}
         table[f"{name} (biased)" if result.leaky else name] = cells
     return pd.DataFrame(table)
 
