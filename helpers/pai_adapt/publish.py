@@ -94,9 +94,8 @@ def _read_newer(source: Path) -> NotebookNode:
 def _execute_into(
     folder: Path, name: Path, notebook: NotebookNode, parameters: dict[str, Any]
 ) -> Path:
-    os.environ["TQDM_DISABLE"] = "1"
-    if parent_process():  # The other cores are busy with other notebooks.
-        os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+    if parent_process():  # Other notebooks are using the other cores, and the terminal.
+        os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "TQDM_DISABLE": "1"}
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
         work = Path(temporary, "work")
