@@ -36,12 +36,8 @@ def build_book(output_dir: Path, quick: bool = False, root: Path = ROOT) -> Path
     cache.mkdir(parents=True, exist_ok=True)
     (output_dir / MARKER).touch()
 
-    shared = [
-        *PACKAGE.glob("*.py"),
-        *PACKAGE.glob("*/*.py"),
-        *root.glob("data/*/*.csv"),
-        *root.glob("book/_static/*.css"),
-    ]
+    shared = [*PACKAGE.rglob("*.py"), *(root / "data").rglob("*.csv")]
+    shared += (root / "book" / "_static").rglob("*.css")
     environment = fingerprint(
         shared,
         sorted(

@@ -18,7 +18,7 @@ def regenerate(output_dir: Path, trials: int | None, n_jobs: int, scheduler: str
     if trials is not None:
         require_count(trials, "trials", 1, 100_000)
     # Finished trials are reused only while the code that produced them is unchanged.
-    inputs = [*PACKAGE.glob("pai/*.py"), *ROOT.glob("data/simulated/*.csv")]
+    inputs = [*PACKAGE.rglob("*.py"), *(ROOT / "data" / "simulated").rglob("*.csv")]
     unfinished = output_dir.resolve() / ".unfinished"
     cached = Memory(unfinished / fingerprint(inputs), verbose=0).cache(study.run_trial)
     tables, first_trials = {}, []

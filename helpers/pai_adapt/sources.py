@@ -32,8 +32,8 @@ def load_data(name: str) -> "pd.DataFrame":
 def fingerprint(paths: Iterable[Path], *extra: object) -> str:
     """A short hash that changes when any of the files, or anything extra, does."""
     digest = hashlib.sha256(repr(extra).encode())
-    for path in sorted(paths, key=lambda path: path.parts[-2:]):
-        digest.update(path.name.encode() + path.read_bytes())
+    for content in sorted(path.name.encode() + path.read_bytes() for path in paths):
+        digest.update(content)
     return digest.hexdigest()[:16]
 
 
