@@ -62,16 +62,6 @@ def curve(ours: bool, n: int, timed: bool) -> tuple:
     return lambda: dcurves.dca(table, "y", ["risk"], THRESHOLDS, **options), 1
 
 
-def gray_zone(ours: bool) -> tuple:
-    if ours:
-        from pai_adapt.adapt.gray_zone import simulate_gray_zone
-
-        return simulate_gray_zone, 1
-    import stock
-
-    return lambda: stock.gray_zone(1000), 10
-
-
 ROWS = [
     *[
         (f"{variant}, 100 × 5, n = {n}", "stock pipeline", 100, cross_validation, variant, n, 0.04)
@@ -87,7 +77,6 @@ ROWS = [
         for k in range(3, 7)
     ],
     ("time to event, 100,000 rows", "`dcurves.dca`", 20, curve, 100_000, True),
-    ("gray zone, 10,000 runs", "statsmodels loop", 5, gray_zone),
 ]
 
 if __name__ == "__main__":

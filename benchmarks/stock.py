@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from econml.dml import CausalForestDML
-from pai_adapt.adapt.gray_zone import draw_patients
-from pai_adapt.pai.models import NET_ALPHAS, RIDGE_ALPHAS
+from pai_adapt.pai.models.paper import NET_ALPHAS, RIDGE_ALPHAS
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.linear_model import ElasticNet, Ridge
-from sklearn.metrics import pairwise_distances, roc_auc_score
+from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -83,15 +82,3 @@ def causal_forest(
 ) -> CausalForestDML:
     """EconML's forest at its defaults."""
     return CausalForestDML(discrete_treatment=True, n_jobs=n_jobs, random_state=0).fit(y, arm, X=X)
-
-
-def gray_zone(runs: int) -> list:
-    rng, thresholds, scores = np.random.default_rng(0), np.arange(1, 100) / 100, []
-    for _ in range(runs):
-        (training, y), (validation, truth) = draw_patients(rng, (500,)), draw_patients(rng, (500,))
-        for model, design in training.items():
-            risk = sm.Logit(y, design.T).fit(disp=False).predict(validation[model].T)
-            scores.append(
-                (np.abs(risk[:, None] - thresholds).mean(axis=0), roc_auc_score(truth, risk))
-            )
-    return scores

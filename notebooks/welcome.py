@@ -30,13 +30,13 @@ seed: int = 0
 import matplotlib.pyplot as plt
 import numpy as np
 from pai_adapt import adapt_curve, load_data
-from pai_adapt.adapt.logistic import expit
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.notebook import say, show, start
 from pai_adapt.pai.study import NAMED_CELLS
-from pai_adapt.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, start
+from pai_adapt.show.style import BLUE, GREY, RED
+from scipy.special import expit
 
-start(globals())
+settings = start(globals())
 study = load_data("pai/simulation_factorial").query("n == @patients")
 study = study.assign(pipeline=study["pipeline"].map(NAMED_CELLS)).dropna(subset="pipeline")
 rates = (

@@ -9,7 +9,8 @@ from urllib.parse import urldefrag
 import jupytext
 import nbformat
 import pytest
-from pai_adapt import InputError, publish
+from pai_adapt import InputError
+from pai_adapt.build import publish
 from playwright.sync_api import sync_playwright
 
 pytestmark = pytest.mark.xdist_group("book")

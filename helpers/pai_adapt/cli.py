@@ -5,11 +5,16 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
 
-from pai_adapt import __version__
 from pai_adapt.errors import InputError
-from pai_adapt.sources import REPORTS, ROOT, report_parameters
+from pai_adapt.sources import (
+    REPORTS,
+    ROOT,
+    Parameter,
+    __version__,
+    notebook_sources,
+    report_parameters,
+)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -33,11 +38,11 @@ def _run(arguments: list[str]) -> int:
         if command in REPORTS:
             _report(command, options, parameters)
         elif command == "book":
-            from pai_adapt.publish import build_book
+            from pai_adapt.build.publish import build_book
 
             print(f"The book is at {build_book(**options)}")
         elif command == "simulate":
-            from pai_adapt.regenerate import regenerate
+            from pai_adapt.build.regenerate import regenerate
 
             regenerate(**options)
         else:
@@ -48,7 +53,7 @@ def _run(arguments: list[str]) -> int:
     return 0
 
 
-def _parser(chosen: str | None, parameters: dict[str, dict[str, str]]) -> argparse.ArgumentParser:
+def _parser(chosen: str | None, parameters: dict[str, Parameter]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "pai-adapt", description="Does a prediction model improve clinical decisions?"
     )
@@ -59,14 +64,12 @@ def _parser(chosen: str | None, parameters: dict[str, dict[str, str]]) -> argpar
             name, help=purpose, description=purpose, argument_default=argparse.SUPPRESS
         )
         for option, about in parameters.items() if name == chosen else []:
-            default = about["default"].strip('"')
-            text = (about["help"] + (f" (default: {default})" if default else "")).replace(
-                "%", "%%"
-            )
+            default = f" (default: {about.default})" if about.default else ""
+            text = (about.help + default).replace("%", "%%")
             flag = "--" + option.replace("_", "-")
             if option == "data":
                 report.add_argument(option, nargs="?", help=text)
-            elif about["inferred_type_name"] == "bool":
+            elif about.kind == "bool":
                 report.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
             else:
                 report.add_argument(flag, help=text)
@@ -85,20 +88,13 @@ def _parser(chosen: str | None, parameters: dict[str, dict[str, str]]) -> argpar
     return parser
 
 
-def _report(name: str, options: dict[str, Any], parameters: dict[str, dict[str, str]]) -> None:
+def _report(name: str, options: dict[str, str], parameters: dict[str, Parameter]) -> None:
     import nbformat
 
-    from pai_adapt.execute import execute
+    from pai_adapt.build.execute import execute
 
-    folder = Path(
-        options.get("output_dir", parameters["output_dir"]["default"].strip('"'))
-    ).expanduser()
+    folder = Path(options.get("output_dir", parameters["output_dir"].default)).expanduser()
     target = folder / "report.ipynb"
-    if target.exists() and not options.get("overwrite"):
-        raise InputError(
-            f"{str(folder)!r} already holds results. Choose another output_dir=, "
-            "or pass overwrite=True."
-        )
     executed = execute(nbformat.read(ROOT / "notebooks" / "reports" / f"{name}.ipynb", 4), options)
     unfinished = target.with_name(".unfinished.ipynb")
     nbformat.write(executed, unfinished)
@@ -108,11 +104,7 @@ def _report(name: str, options: dict[str, Any], parameters: dict[str, dict[str, 
 
 def _copy_notebooks(folder: Path) -> None:
     sources = ROOT / "notebooks"
-    names = [
-        path.relative_to(sources)
-        for path in sources.rglob("*.ipynb")
-        if ".ipynb_checkpoints" not in path.parts
-    ]
+    names = [path.relative_to(sources).with_suffix(".ipynb") for path in notebook_sources()]
     if folder.is_file() or any((folder / name).exists() for name in names):
         raise InputError(
             f"{str(folder)!r} already holds notebooks or is a file. Choose a new folder."
@@ -123,7 +115,7 @@ def _copy_notebooks(folder: Path) -> None:
     print(f"Copied {len(names)} notebooks to {folder}")
 
 
-def _as_options(message: str, parameters: dict[str, dict[str, str]]) -> str:
+def _as_options(message: str, parameters: dict[str, Parameter]) -> str:
     """Respell the Python keywords in a message as command-line options."""
 
     def respell(match: re.Match[str]) -> str:
@@ -131,7 +123,7 @@ def _as_options(message: str, parameters: dict[str, dict[str, str]]) -> str:
         if name not in parameters:
             return match[0]
         flag = name.replace("_", "-")
-        if parameters[name]["inferred_type_name"] == "bool":
+        if parameters[name].kind == "bool":
             return f"--no-{flag}" if value == "False" else f"--{flag}"
         return f"--{flag} {value}".rstrip()
 

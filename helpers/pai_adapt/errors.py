@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from itertools import islice
 from numbers import Integral
-from typing import Any, NoReturn
+from typing import NoReturn
 
 
 class InputError(ValueError):
@@ -16,13 +16,13 @@ class InputError(ValueError):
         return [f"InputError: {self}"]
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
+def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for a message."""
     shown = [repr(value) if isinstance(value, str) else str(value) for value in islice(values, 99)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
-def require_choice(value: Any, choices: Iterable[Any], what: str) -> None:
+def require_choice(value: object, choices: Iterable[object], what: str) -> None:
     """Refuse a value that is not among the choices, suggesting the nearest one."""
     known = list(choices)
     if value in known:
@@ -33,17 +33,18 @@ def require_choice(value: Any, choices: Iterable[Any], what: str) -> None:
     raise InputError(f"Unknown {what} {value!r}.{hint} Choose from: {listing(known, 20)}.")
 
 
-def require_count(value: Any, name: str, least: int, most: int) -> None:
+def require_count(value: object, name: str, least: int, most: int) -> None:
     """Refuse anything but a whole number in the given range."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
+    if type(value) is bool or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def refuse_suspect(column: Any, problem: str) -> NoReturn:
+def require_type(value: object, kind: type, name: str, advice: str = "") -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be a {kind.__name__}, not a {type(value).__name__}.{advice}")
+
+
+def refuse_suspect(column: object, problem: str) -> NoReturn:
     """Stop at a likely mistake, and say how to go on if it is none."""
     raise InputError(f"Column {column!r} {problem}. If the data are right, pass accept={column!r}.")
 

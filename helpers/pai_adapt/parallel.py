@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from pai_adapt.errors import InputError, require_extra
 
+T = TypeVar("T")
 _inside_task = ContextVar("inside_task", default=False)
 
 
@@ -20,7 +21,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+def on_one_thread(function: Callable[..., T], *arguments: object) -> T:
     """Call with BLAS on one thread: faster at these sizes, and the same sums on every worker."""
     token = _inside_task.set(True)
     try:
@@ -31,8 +32,8 @@ def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def run_tasks(
-    function: Callable[..., Any], tasks: Iterable[tuple], total: int, n_jobs: int, unit: str
-) -> Iterator[Any]:
+    function: Callable[..., T], tasks: Iterable[tuple], total: int, n_jobs: int, unit: str
+) -> Iterator[T]:
     """Yield `function(*task)` for each task, in order. The bar appears after two seconds."""
     if not isinstance(n_jobs, int) or n_jobs == 0:
         raise InputError(f"n_jobs must be a number of processes or -1 for all, not {n_jobs!r}.")

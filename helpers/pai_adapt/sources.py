@@ -1,13 +1,17 @@
 """Where the book's sources and data are: in the checkout, or inside an installed wheel."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from pai_adapt.errors import require_choice
 
 if TYPE_CHECKING:
     import pandas as pd
 
+__version__ = "0.1.0"
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "_sources" if (PACKAGE / "_sources").is_dir() else PACKAGE.parents[1]
 REPORTS = {
@@ -15,6 +19,12 @@ REPORTS = {
     "adapt": "does a risk model improve decisions?",
     "probast": "summarise and audit PROBAST ratings",
 }
+
+
+class Parameter(NamedTuple):
+    kind: str
+    default: str
+    help: str
 
 
 def load_data(name: str) -> "pd.DataFrame":
@@ -25,8 +35,10 @@ def load_data(name: str) -> "pd.DataFrame":
     """
     import pandas as pd
 
+    tables = {f"{path.parent.name}/{path.stem}": path for path in ROOT.glob("data/*/*.csv")}
+    require_choice(name, sorted(tables), "table")
     # In the ratings, NA means "not applicable".
-    return pd.read_csv(ROOT / "data" / f"{name}.csv", keep_default_na=False, na_values=[""])
+    return pd.read_csv(tables[name], keep_default_na=False, na_values=[""])
 
 
 def fingerprint(paths: Iterable[Path], *extra: object) -> str:
@@ -37,10 +49,13 @@ def fingerprint(paths: Iterable[Path], *extra: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def report_parameters(report: str) -> dict[str, dict[str, str]]:
-    """The `default`, `inferred_type_name` and `help` of each parameter of a report."""
-    import papermill
+def notebook_sources(root: Path = ROOT) -> list[Path]:
+    paths = (root / "notebooks").rglob("*.py")
+    return sorted(path for path in paths if ".ipynb_checkpoints" not in path.parts)
 
-    # papermill reads braces in a path as placeholders.
-    path = str(ROOT / "notebooks" / "reports" / f"{report}.ipynb")
-    return papermill.inspect_notebook(path.replace("{", "{{").replace("}", "}}"))
+
+def report_parameters(report: str) -> dict[str, Parameter]:
+    """The parameters that a report's notebook declares."""
+    source = (ROOT / "notebooks" / "reports" / f"{report}.py").read_text(encoding="utf-8")
+    lines = re.findall(r'^(\w+): (\w+) = "?(.*?)"?  # (.*)$', source, re.MULTILINE)
+    return {name: Parameter(*about) for name, *about in lines}

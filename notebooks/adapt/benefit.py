@@ -30,11 +30,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import benefit_curve, evaluate_pai, load_data, stand_in
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai.plots import plot_benefit_curve
-from pai_adapt.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY, RED
 
-start(globals())
+settings = start(globals())
 
 # %% [markdown]
 # ## From risk to benefit

@@ -23,11 +23,10 @@ threshold: float = 0.2  # finding a case is worth four times as much as clearing
 import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, adapt_index, best_ranges, load_data, rating_table, risk_metrics
-from pai_adapt.adapt.index import bounds, spread_indices
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_table, start
 
-start(globals())
+settings = start(globals())
 counts = load_data("adapt/ct_ratings")
 
 # %% [markdown]
@@ -53,7 +52,8 @@ show_table(
 )
 
 index = adapt_index(table["risk"], threshold, weights=table["share"])
-null, perfect = bounds(prevalence, threshold)
+null = abs(prevalence - threshold)
+perfect = prevalence * (1 - threshold) + (1 - prevalence) * threshold
 products = " + ".join(f"{s:.4f} × {d:.4f}" for s, d in table[["share", "deviation"]].to_numpy())
 
 # %%
@@ -100,6 +100,7 @@ cells = pd.DataFrame(
 )
 design = {"counts": cells["images"], "prevalence": prevalence}
 scores = adapt_curve(cells["CT"], cells["diseased"], [threshold], **design).iloc[0]
+metrics = risk_metrics(cells["CT"], cells["diseased"], **design).iloc[0]
 figures = {
     "ADAPT": scores["adapt_observed"],
     "its 95% interval, from": scores["adapt_low"],
@@ -108,8 +109,8 @@ figures = {
     "weighted accuracy": scores["weighted_accuracy"],
     "net benefit, positive": scores["net_benefit"],
     "net benefit, negative": scores["net_benefit_negative"],
-    "Pietra": spread_indices(table["risk"], table["share"])["pietra"],
-    "AUC": risk_metrics(cells["CT"], cells["diseased"], **design)["auc"].item(),
+    "Pietra": metrics["pietra"],
+    "AUC": metrics["auc"],
 }
 show_table(pd.Series(figures).to_frame("CT"), "The scan at the chosen threshold.", digits=4)
 

@@ -20,9 +20,7 @@
 # values are not.
 
 # %% tags=["parameters"]
-threshold: float = (
-    0.02  # finding a cancer is worth about 50 times as much as clearing a healthy woman
-)
+threshold: float = 0.02  # finding a cancer is worth about 50 times as much as clearing a woman
 prevalences: str = "0.005,0.02,0.1"
 
 # %%
@@ -31,15 +29,14 @@ import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, load_data, rating_table
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.columns import as_list
-from pai_adapt.notebook import say, show, show_table, start
-from pai_adapt.style import GREY, line
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import GREY, line
 from sklearn.metrics import roc_auc_score, roc_curve
 
-start(globals())
+settings = start(globals())
 ratings = load_data("adapt/constructed_mammography")
 tests = {f"test {name}": rows for name, rows in ratings.groupby("test")}
-settings = [float(value) for value in as_list(prevalences)]
+settings = [float(value) for value in prevalences.split(",")]
 
 # %% [markdown]
 # ## The tests

@@ -1,8 +1,6 @@
 # ---
 # jupyter:
 #   book:
-#     quick:
-#       runs: 400
 #     seconds: 6
 #   kernelspec:
 #     display_name: Python 3
@@ -21,7 +19,6 @@
 exaggeration: float = 3.0  # the overconfident model multiplies the true log odds by this
 threshold: float = 0.2
 patients: int = 20_000
-runs: int = 10_000  # of the gray-zone simulation
 seed: int = 0
 
 # %%
@@ -29,11 +26,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 from pai_adapt import adapt_curve, calibration_table, marker_risks, risk_metrics
 from pai_adapt.adapt import plots
-from pai_adapt.adapt.gray_zone import simulate_gray_zone
-from pai_adapt.adapt.logistic import expit
-from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_table, start
+from scipy.special import expit
 
-start(globals())
+settings = start(globals())
 rng = np.random.default_rng(seed)
 shown = {"adapt_predicted": "predicted ADAPT", "adapt_observed": "observed ADAPT"}
 
@@ -93,29 +89,6 @@ The {table["predicted ADAPT"].idxmax()} model wins on the paper's index, and the
 ranking is the same. A calibration slope below 1 shows that the
 risks are too extreme. Decisions differ because a stretched risk can land on the wrong side of the
 threshold.
-""")
-
-# %% [markdown]
-# ## The gray-zone surprise, revisited
-#
-# In [the last chapter](gray_zone.ipynb), adding a real marker seemed to make the baseline model
-# worse at high thresholds. Here is the same simulation, scored both ways.
-
-# %% tags=["hide-input"]
-curves, _ = simulate_gray_zone(runs, seed=seed)
-figure, panels = plt.subplots(1, 2, figsize=(7.4, 3.4), sharey=True)
-for ax, kind in zip(panels, ["predicted", "observed"], strict=True):
-    plots.plot_adapt(curves[curves["threshold"].between(0.3, 0.8)], kind, ax).set_ylim(0.2, 0.45)
-show(figure, f"The gray-zone models over {runs:,} simulations, at thresholds from 0.3 to 0.8.")
-high = curves.query("threshold == 0.6").set_index("model")
-
-# %%
-say(f"""
-At a threshold of 0.6, model B promises {high.loc["B", "adapt_predicted"]:.3f} and delivers
-{high.loc["B", "adapt_observed"]:.3f}. A straight line in the score is the wrong shape for these
-patients, so B is miscalibrated, and the index flattered it. B + M2 promises
-{high.loc["B + M2", "adapt_predicted"]:.3f} and delivers {high.loc["B + M2", "adapt_observed"]:.3f}.
-On outcomes the marker helps here too.
 """)
 
 # %% [markdown]

@@ -36,10 +36,10 @@ from pai_adapt import (
     risk_metrics,
 )
 from pai_adapt.adapt import narrative, plots
-from pai_adapt.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_table, start
 from statsmodels.duration.hazard_regression import PHReg
 
-start(globals())
+settings = start(globals())
 
 # %% [markdown]
 # ## A binary outcome: diabetes
@@ -88,7 +88,7 @@ show_table(
 at_threshold = curve[np.isclose(curve["threshold"], diabetes_threshold)]
 
 # %%
-say("> " + " ".join(narrative.conclude(at_threshold, risks, testing["type"])))
+say("> " + narrative.conclude(at_threshold, risks, testing["type"]))
 
 # %% [markdown]
 # ## Time to event: breast cancer
@@ -138,20 +138,12 @@ show(
     f"Recurrence or death by {horizon_years:g} years in {len(gbsg)} GBSG patients: ADAPT and "
     "calibration, with 95% intervals. The receptor is the progesterone receptor.",
 )
-labels = {
-    "auc": "AUC",
-    "calibration_intercept": "calibration intercept",
-    "calibration_slope": "calibration slope",
-}
-metrics = {
-    model: {label: narrative.with_interval(row, key) for key, label in labels.items()}
-    for model, row in risk_metrics(models, gbsg["status"], **follow_up).iterrows()
-}
-show_table(pd.DataFrame(metrics), "The Rotterdam models in GBSG, with 95% intervals.")
+metrics = narrative.metrics_table(risk_metrics(models, gbsg["status"], **follow_up))
+show_table(metrics[:3], "The Rotterdam models in GBSG, with 95% intervals.")
 at_threshold = survival_curve[np.isclose(survival_curve["threshold"], recurrence_threshold)]
 
 # %%
-say("> " + " ".join(narrative.conclude(at_threshold, models, gbsg["status"], **follow_up)))
+say("> " + narrative.conclude(at_threshold, models, gbsg["status"], **follow_up))
 
 # %% [markdown]
 # ## What to conclude

@@ -27,12 +27,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, adapt_index, binary_test
-from pai_adapt.adapt.index import bounds, spread_indices
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.notebook import say, show, show_table, start
-from pai_adapt.style import GREY, line
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import GREY, line
 
-start(globals())
+settings = start(globals())
 
 # %% [markdown]
 # ## Four utilities, one threshold
@@ -84,7 +83,7 @@ show_table(groups.assign(risk=risk, deviation=(risk - t).abs()), "The constructe
 
 prevalence = share @ risk
 adapt = adapt_index(risk, threshold=t, weights=share)
-null, perfect = bounds(prevalence, t)
+null, perfect = abs(prevalence - t), prevalence * (1 - t) + (1 - prevalence) * t
 
 # %%
 say(f"""
@@ -147,7 +146,7 @@ identities = {
     "both net benefits, weighted": ((1 - t) * nb_positive + t * nb_negative, adapt),
     "net benefit, positive": (nb_positive, (adapt + prevalence - t) / (2 * (1 - t))),
     "net benefit, negative": (nb_negative, (adapt - prevalence + t) / (2 * t)),
-    "Pietra": (youden, spread_indices(risk, share)["pietra"]),
+    "Pietra": (youden, adapt_index(risk, prevalence, share) / (2 * prevalence * (1 - prevalence))),
 }
 table = pd.DataFrame(identities, index=["by definition", "from ADAPT"]).T.astype(float)
 show_table(table, "Each index, computed in two ways.", digits=6)
@@ -195,5 +194,5 @@ score = adapt_index(test["risk"], threshold, test["share"])
 say(f"""
 One cancer is worth 19 needless biopsies, so $t$ = 1/(1 + 19) = {threshold}. The risks {low:.3f} and
 {high:.3f} flank it, so the test helps: ADAPT is {score:.3f}, against
-{bounds(0.1, threshold)[0]:.3f} for biopsying everyone.
+{abs(0.1 - threshold):.3f} for biopsying everyone.
 """)

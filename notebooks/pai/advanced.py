@@ -27,17 +27,16 @@ n_jobs: int = -1  # processes to use; -1 is all
 scheduler: str = ""  # the address of a Dask scheduler to run on
 
 # %%
-from dataclasses import replace
-
 import matplotlib.pyplot as plt
 import pandas as pd
 from pai_adapt import evaluate_pai, on_cluster, stand_in
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai import describe
-from pai_adapt.pai.pipelines import PIPELINES
-from pai_adapt.style import BLUE, GREY, PALE
+from pai_adapt.pai.models import PerArmModel
+from pai_adapt.pai.pipelines import Pipeline
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY, PALE
 
-start(globals())
+settings = start(globals())
 trial = stand_in(name, seed).trial
 
 # %% [markdown]
@@ -136,7 +135,7 @@ who will do well is not knowing who will do better on which treatment.
 # penalties and k-fold validation protect against leakage?
 
 # %% tags=["solution"]
-leaky = replace(PIPELINES["advanced"], leakage="selection")
+leaky = Pipeline(PerArmModel(), leakage="selection")
 leaked = evaluate_pai(trial, leaky, folds, repeats, seed).summary
 say(f"""
 The mean *d* goes from {summary["cohens_d"]:.2f} to {leaked["cohens_d"]:.2f}, with

@@ -25,11 +25,11 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from pai_adapt import simulate_trial, stand_in
-from pai_adapt.notebook import say, show, show_table, start
-from pai_adapt.pai.effects import compare_groups
-from pai_adapt.style import line
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import line
+from scipy import stats
 
-start(globals())
+settings = start(globals())
 
 # %% [markdown]
 # ## Six patients
@@ -91,12 +91,14 @@ received their {first["received"]} treatment.
 
 # %%
 outcome = patients["hama_post"].to_numpy()
-test = compare_groups(non_optimal=outcome[pai > 0], optimal=outcome[pai < 0])
+non_optimal, optimal = outcome[pai > 0], outcome[pai < 0]
+t = stats.ttest_ind(non_optimal, optimal, alternative="greater").statistic
+d = t * np.sqrt(1 / len(non_optimal) + 1 / len(optimal))
 
 # %%
 say(f"""
 Patients on their optimal arm averaged {outcome[pai < 0].mean():.1f} points and the others
-{outcome[pai > 0].mean():.1f}: *d* = {test["cohens_d"]:.2f}, *t* = {test["t"]:.1f}.
+{outcome[pai > 0].mean():.1f}: *d* = {d:.2f}, *t* = {t:.1f}.
 """)
 
 # %% [markdown]

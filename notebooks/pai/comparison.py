@@ -31,11 +31,11 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from pai_adapt import compare_pipelines, load_data, make_pipeline, stand_in
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai import describe
-from pai_adapt.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY, RED
 
-start(globals())
+settings = start(globals())
 names = ["PANIC-net", "Protect-AD"]
 pipelines = {name: name for name in ["traditional", "mixed", "advanced"]}
 pipelines["advanced, no intercept"] = make_pipeline("advanced", intercept=False)

@@ -30,11 +30,11 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from pai_adapt import evaluate_pai, fit_rule, simulate_trial
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai import narrative
-from pai_adapt.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY, RED
 
-start(globals())
+settings = start(globals())
 sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, "missing": 0}
 
 # %% [markdown]

@@ -36,10 +36,10 @@ from pai_adapt import (
     shap_values,
     stand_in,
 )
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai import plots
+from pai_adapt.show.notebook import say, show, show_table, start
 
-start(globals())
+settings = start(globals())
 options = {"pipeline": pipeline, "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
 trial = stand_in("Protect-AD", seed, individual_sd=individual_sd).trial
 result = evaluate_pai(trial, **options)

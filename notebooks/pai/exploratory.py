@@ -36,12 +36,12 @@ from pai_adapt import (
     make_pipeline,
     stand_in,
 )
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai import describe
-from pai_adapt.style import RED, plot_intervals
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import RED, plot_intervals
 from sklearn.neighbors import KNeighborsRegressor
 
-start(globals())
+settings = start(globals())
 simulated = stand_in("Protect-AD", seed, individual_sd=individual_sd)
 options = {"seed": seed, "n_jobs": n_jobs}
 

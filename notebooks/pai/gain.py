@@ -29,11 +29,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import evaluate_pai, load_data, stand_in
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai import narrative, plots
-from pai_adapt.pai.gain import doubly_robust_scores
+from pai_adapt.show.notebook import say, show, show_table, start
 
-start(globals())
+settings = start(globals())
 options = {"pipeline": "advanced", "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
 
 # %% [markdown]
@@ -66,7 +65,8 @@ The paper's test gives *d* = {uniform.summary["cohens_d"]:.2f} and is significan
 # and 12 under B, who received A in a 1:1 trial and scored 9.
 
 # %%
-scores = doubly_robust_scores(np.array([[10.0, 12.0]]), np.array([0]), np.array([9.0]), 0.5)
+predicted, received, outcome = np.array([[10.0, 12.0]]), np.array([[1, 0]]), 9.0
+scores = predicted + received * (outcome - predicted) / 0.5
 show_table(pd.DataFrame(scores, columns=["Γ(A)", "Γ(B)"]), "The patient's scores.", digits=0)
 
 # %% [markdown]

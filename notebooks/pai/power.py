@@ -34,14 +34,13 @@ scheduler: str = ""  # the address of a Dask scheduler to run on
 import matplotlib.pyplot as plt
 import numpy as np
 from pai_adapt import on_cluster
-from pai_adapt.columns import as_list
-from pai_adapt.notebook import say, show, show_table, start
-from pai_adapt.pai.simulate import OUTCOME_SD
 from pai_adapt.pai.study import Scenario, run_study, summarise
-from pai_adapt.style import BLUE, GREY
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY
 from scipy import stats
 
-start(globals())
+settings = start(globals())
+OUTCOME_SD = 8  # of the simulated trials, in points
 
 # %% [markdown]
 # ## A floor: if the rule were known
@@ -86,7 +85,7 @@ scenarios = [
         shape=shape,
         n_predictors=n_predictors,
     )
-    for n in sorted(map(int, as_list(sizes)))
+    for n in sorted(map(int, sizes.split(",")))
 ]
 with on_cluster(scheduler):
     power = summarise(run_study(scenarios, n_jobs)).set_index("n")

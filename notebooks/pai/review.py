@@ -24,11 +24,11 @@ disregard: str = "3.5"  # signalling questions to leave out of the audit
 import matplotlib.pyplot as plt
 import pandas as pd
 from pai_adapt import load_data
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.review import plots, probast
-from pai_adapt.style import BLUE, GREY, RED, plot_flow
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY, PALE, RED
 
-start(globals())
+settings = start(globals())
 studies = load_data("review/studies")
 ratings = probast.read_ratings(load_data("review/probast"))
 effects = load_data("review/probast").merge(load_data("review/effects")).set_axis(ratings.index)
@@ -39,15 +39,23 @@ published = load_data("review/published").set_index("figure")["published"]
 
 # %% tags=["hide-input"]
 found, reviewed = published[["articles found", "articles reviewed"]].astype(int)
-flow = plot_flow(
-    [
-        f"{found} articles found in three databases",
-        f"{reviewed} articles read in full",
-        f"{len(studies)} studies included, with {len(ratings)} analyses",
-    ],
-    ["duplicates removed, reference lists added", f"{reviewed - len(studies)} excluded"],
-)
-show(flow, "The PRISMA flow. The first two counts are as published; the rest are counted here.")
+steps = [
+    f"{found} articles found in three databases",
+    f"{reviewed} articles read in full",
+    f"{len(studies)} studies included, with {len(ratings)} analyses",
+]
+notes = ["duplicates removed, reference lists added", f"{reviewed - len(studies)} excluded"]
+figure, ax = plt.subplots(figsize=(6.4, 2.6))
+box = {"boxstyle": "round,pad=0.5", "facecolor": PALE, "edgecolor": GREY}
+for row, step in enumerate(steps):
+    ax.text(0.28, row, step, ha="center", va="center", bbox=box)
+for row, note in enumerate(notes):
+    arrow = {"arrowstyle": "->", "color": GREY}
+    ax.annotate("", (0.28, row + 0.72), (0.28, row + 0.28), arrowprops=arrow)
+    ax.text(0.33, row + 0.5, note, va="center", style="italic")
+ax.set(ylim=(2.4, -0.4))
+ax.set_axis_off()
+show(figure, "The PRISMA flow. The first two counts are as published; the rest are counted here.")
 shown = ["study", "n", "condition", "treatments", "feature_selection", "validation"]
 show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "The studies.")
 

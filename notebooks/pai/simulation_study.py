@@ -29,11 +29,11 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import pandas as pd
 from pai_adapt import load_data, on_cluster
-from pai_adapt.notebook import say, show, show_table, start
 from pai_adapt.pai.study import FACTORS, NAMED_CELLS, STUDIES, run_study, summarise
-from pai_adapt.style import GREY, MARKERS, line
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import GREY, MARKERS, line
 
-start(globals())
+settings = start(globals())
 stored = load_data("pai/simulation_factorial")
 stored["truth"] = "arms equal"
 stored.loc[stored["average_effect"] > 0, "truth"] = "one arm better"

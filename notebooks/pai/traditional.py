@@ -27,14 +27,13 @@ seed: int = 0
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from pai_adapt import evaluate_pai, fit_rule, stand_in
-from pai_adapt.notebook import say, show, show_table, start
-from pai_adapt.pai import describe, selection
-from pai_adapt.pai.models import JointModel
-from pai_adapt.pai.preprocess import Preprocessor, Schema
-from pai_adapt.style import BLUE, GREY
+from pai_adapt.pai import describe
+from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.style import BLUE, GREY
 
-start(globals())
+settings = start(globals())
 trial = stand_in(name, seed).trial
 
 # %% [markdown]
@@ -51,15 +50,12 @@ trial = stand_in(name, seed).trial
 # 6. Standardise the continuous predictors.
 
 # %%
-schema = Schema.of(trial.predictors)
-preprocessor = Preprocessor(schema, random_state=seed)
-X = preprocessor.fit_transform(schema.encode(trial.predictors))
-
-dropped = pd.DataFrame(preprocessor.dropped_, columns=["predictor", "rule", "reason"])
-show_table(dropped, "What was dropped from the simulated stand-in, and why.")
+rule = fit_rule(trial, pipeline="traditional", seed=seed)
+X = rule.features(trial.predictors)
+show_table(rule.dropped, "What was dropped from the simulated stand-in, and why.")
 
 # %% tags=["hide-input"]
-gappy = pd.Series(X[:, preprocessor.features_.index("bdi")], trial.predictors.index)
+gappy = X["bdi"]
 recorded = trial.predictors["bdi"].notna()
 figure, ax = plt.subplots(figsize=(6.4, 3.2))
 for rows, label, look in [
@@ -69,7 +65,7 @@ for rows, label, look in [
     ax.scatter(trial.predictors["bsi_depression"][rows], gappy[rows], label=label, **look)
 ax.set(xlabel="BSI depression subscale (points)", ylabel="BDI (standardised)")
 ax.legend()
-show(figure, "Imputed depression scores follow a related scale and keep their scatter (simulated).")
+show(figure, "Imputed depression scores follow a related scale (simulated).")
 
 # %%
 say(f"""
@@ -82,21 +78,20 @@ with several categories needs several.
 # ## Step 2: select predictors
 #
 # One regression holds the arm, every predictor, and every predictor × arm interaction. Three
-# rounds keep the terms with *p* below 0.2, then 0.1, then 0.05. Before each round we drop any
+# rounds keep the terms with *p* below 0.2, then 0.1, then 0.05. The package also drops any
 # *aliased* term, one that the others determine exactly, since its *p*-value would mean nothing.
 # Afterwards the arm is put back, and so is the main effect of each surviving interaction.
 
 # %%
-design = JointModel.design(X, trial.arm, n_arms=2)
-terms = np.array(["arm", *preprocessor.features_, *(f"{f} × arm" for f in preprocessor.features_)])
-rounds = [
-    (threshold, len(aliased), len(kept), ", ".join(t for t in terms[kept] if "×" in t))
-    for threshold, (aliased, kept) in zip(
-        selection.STEPWISE_THRESHOLDS, selection.stepwise_rounds(design, trial.loss), strict=True
-    )
-]
-rounds = pd.DataFrame(rounds, columns=["p below", "aliased", "terms kept", "interactions kept"])
-show_table(rounds, f"Selection among {len(terms)} terms. Every interaction is truly zero.")
+arm = pd.Series(np.where(trial.treatment == "B", 0.5, -0.5), X.index, name="arm")
+design = pd.concat([arm, X, X.mul(arm, axis=0).add_suffix(" × arm")], axis=1)
+kept, rounds = design.columns, []
+for threshold in [0.2, 0.1, 0.05]:
+    p_values = sm.OLS(trial.outcome, sm.add_constant(design[kept])).fit().pvalues
+    kept = kept[p_values[kept] < threshold]
+    rounds.append((threshold, len(kept), ", ".join(kept[kept.str.contains("×")])))
+rounds = pd.DataFrame(rounds, columns=["p below", "terms kept", "interactions kept"])
+show_table(rounds, f"Selection among {design.shape[1]} terms. Every interaction is truly zero.")
 
 # %% [markdown]
 # ## Step 3: leave one out, and test
@@ -146,7 +141,6 @@ trials are significant. A sound test would give about 5%.
 # happens to *d*?
 
 # %% tags=["solution"]
-rule = fit_rule(trial, pipeline="traditional", seed=seed)
 fresh = pd.Series(
     rule.validate(stand_in(name, seed + 1 + k).trial).summary["cohens_d"] for k in range(trials)
 )

@@ -42,200 +42,120 @@ output_dir: str = "adapt-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
 
 # %%
-import re
-from pathlib import Path
-
-import numpy as np
-import pai_adapt
 import pandas as pd
-from pai_adapt import InputError, adapt_curve, adapt_difference, best_ranges, columns, read_table
+from pai_adapt import (
+    adapt_curve,
+    adapt_difference,
+    best_ranges,
+    calibration_table,
+    risk_distribution,
+    risk_metrics,
+)
 from pai_adapt.adapt import narrative, plots
-from pai_adapt.adapt.cohort import read_thresholds, status_roles
-from pai_adapt.adapt.logistic import expit
-from pai_adapt.notebook import read_parameters, start
-from pai_adapt.report import Report
+from pai_adapt.adapt.inputs import read_inputs
+from pai_adapt.show.blocks import Csv, Facts, Figure, Heading, Table, Text
+from pai_adapt.show.notebook import start
+from pai_adapt.show.report import Report, reading_notes
 
-start(globals())
-settings = read_parameters(globals())
+settings = start(globals(), "adapt")
+report = Report("ADAPT", settings)
 
-# %%
-title = f"ADAPT report: {Path(data).name}" if data else "ADAPT report: simulated example"
-report = Report(title, output_dir, overwrite, ["curve", "differences", "metrics"], [data])
-if data:
-    table = read_table(
-        data,
-        sheet=sheet or None,
-        decimal=decimal or None,
-        encoding=encoding or None,
-        missing_codes=missing_codes,
-        keep_codes=keep_codes,
-        row_numbers=True,
-    )
-elif outcome or risks or markers:
-    raise InputError("Columns are named, but no data. Name the file.")
-else:
-    rng = np.random.default_rng(0)
-    age, marker = rng.standard_normal((2, 2000))
-    table = pd.DataFrame({"old": expit(-1.3 + 0.85 * age), "new": expit(-1.5 + age + marker)})
-    table["died"] = rng.random(len(table)) < table["new"]
-    outcome, risks, threshold = "died", "old,new", threshold or "0.2"
-    report.text("These data are simulated. No file was given, so this is an example.")
-if not outcome or not (risks or markers):
-    raise InputError("Name the outcome column with outcome= and the models' columns with risks=.")
-
-y = columns.get_column(table, outcome)
-roles = {"weights": weights, "counts": counts, "time": time}
-roles = {role: columns.get_column(table, name) for role, name in roles.items() if name}
-reserved = [column.name for column in [y, *roles.values()]]
-models = table[columns.match_columns(table, risks, reserved)]
-measured = table[columns.match_columns(table, markers, reserved)]
-if clash := [
-    name for name in [*models, *measured] if [*reserved, *models, *measured].count(name) > 1
-]:
-    raise InputError(f"Column {clash[0]!r} is named twice. Give each column one role.")
-options = roles | {
-    "event": event or None,
-    "prevalence": prevalence,
-    "horizon": horizon,
-    "censored": censored or None,
-    "missing": missing,
-}
-for name in measured:
-    models = models.assign(
-        **{name: pai_adapt.marker_risks(measured[name], y, seed, accept, **options)}
-    )
-
-harms = {}
-for entry in columns.as_list(harm):
-    pattern, _, amount = str(entry).rpartition(":")
-    amount = columns.as_numbers(pd.Series([amount], name="harm")).item()
-    harms |= dict.fromkeys(columns.match_columns(models, [pattern or "*"]), amount)
-
-grid = read_thresholds(thresholds or None)
-ends = re.sub(r"(?<=\d)\s*(-|–|to)\s*", ",", threshold) if isinstance(threshold, str) else threshold
-ends = np.sort(read_thresholds(ends)) if threshold else grid[:0]
-if len(ends) > 2 or (isinstance(threshold, str) and re.match(r"0,\d+$", threshold)):
-    raise InputError("Give one threshold, such as 0.2, or the two ends of a range: 0.1,0.3.")
-grid = np.union1d(grid, ends)
-if len(ends) == 2 and ((grid >= ends[0]) & (grid <= ends[1])).sum() < 21:
-    grid = np.union1d(grid, np.linspace(*ends, 21).round(12))
+# %% [markdown]
+# The file is read and checked, and any markers are turned into risks. Each model is then scored
+# at each threshold, with a band that covers its whole curve.
 
 # %%
-curve = adapt_curve(models, y, grid, harm=harms, band=True, **options)
-references = ["null", *models.columns[:1]][: models.shape[1]]
-differences = [
-    adapt_difference(models, y, grid, reference=name, harm=harms, band=True, **options)
-    for name in references
-]
-metrics, ranges = pai_adapt.risk_metrics(models, y, measured, **options), best_ranges(curve)
-summary = {
-    **curve.loc[0, ["n", "n_left_out", "prevalence"]],
-    "simulated": not data,
-    "best_ranges": ranges,
-    "metrics": metrics.reset_index(),
-}
+inputs = read_inputs(settings)
+models, y, design = inputs.risks, inputs.outcome, inputs.design
+curve = adapt_curve(models, y, inputs.thresholds, harm=inputs.harm, band=True, **design)
+ranges = best_ranges(curve)
 
-report.heading("Conclusion")
-if threshold:
-    chosen = curve[curve["threshold"].between(ends[0], ends[-1])]
-    conclusion = narrative.conclude(chosen, models, y, harm=harms, **options)
-    summary["chosen"] = chosen
-else:
-    conclusion = [
-        "No threshold was chosen, and the answer depends on it: name the risk at which you would "
-        "act, or a plausible range, to get a conclusion.",
-        narrative.describe_ranges(ranges),
-    ]
-summary["conclusion"] = " ".join(conclusion)
-report.text(summary["conclusion"], lead=True)
-source = "as stated" if prevalence else f"by time {horizon:g}" if time else "observed"
-report.text(
-    f"This rests on {summary['n']:,.0f} patients; {summary['n_left_out']:,.0f} incomplete ones "
-    f"were left out. The risk of the event ({outcome}: {event or '1 or yes'}) is "
-    f"{summary['prevalence']:.1%}, {source}. A patient is positive when their risk is above the "
-    "threshold. If a model was fitted to these same patients, every figure here flatters it."
+# %%
+conclusion = narrative.describe_ranges(ranges)
+if len(inputs.chosen):
+    chosen = curve[curve["threshold"].between(min(inputs.chosen), max(inputs.chosen))]
+    conclusion = narrative.conclude(chosen, models, y, inputs.harm, **design)
+    report.add(Facts({"chosen": chosen}))
+shown = {
+    "adapt_observed": "observed ADAPT",
+    "adapt_low": "95% low",
+    "adapt_high": "95% high",
+    "adapt_null": "null model",
+    "adapt_predicted": "predicted ADAPT",
+    "net_benefit": "net benefit",
+    "relative_utility": "relative utility",
+}
+at_ends = curve[curve["threshold"].isin(inputs.chosen)].set_index(["model", "threshold"])
+report.add(
+    Text("" if data else "These data are simulated. No file was given, so this is an example."),
+    Heading("Conclusion"),
+    Text(conclusion, lead=True),
+    Text(narrative.cohort_text(curve, settings)),
+    Text(
+        "A patient is positive when their risk is above the threshold. If a model was fitted to "
+        "these same patients, every figure here flatters it."
+    ),
+    Text(reading_notes(inputs.table)),
+    Table(at_ends[list(shown)].rename(columns=shown), "At the chosen threshold.", digits=3),
+    Table(
+        ranges.set_axis(["best", "from", "to"], axis=1),
+        "The highest estimate, by threshold. A short run is usually chance.",
+        digits=3,
+    ),
+    Facts({**curve.loc[0, ["n", "n_left_out", "prevalence"]], "simulated": not data}),
+    Facts({"conclusion": conclusion, "best_ranges": ranges}),
+    Csv("curve", curve),
 )
-report.skipped_rows(table)
 if time:
-    meanings = ["a competing event", "the event", "censored"]
-    endings = columns.as_labels(y).value_counts().to_frame("rows").rename_axis("ending")
-    roles = status_roles(y, event or None, censored or None)
-    endings["read as"] = [meanings[roles[label]] for label in endings.index]
-    report.table(endings, "How follow-up ended.")
+    report.add(Table(inputs.endings(), "How follow-up ended."))
 if markers:
-    report.text(
-        "Markers were turned into risks by logistic regression with 10-fold cross-validation. The "
-        "intervals take those risks as given."
-    )
-if threshold:
-    shown = {
-        "adapt_observed": "observed ADAPT",
-        "adapt_low": "95% low",
-        "adapt_high": "95% high",
-        "adapt_null": "null model",
-        "adapt_predicted": "predicted ADAPT",
-        "net_benefit": "net benefit",
-        "relative_utility": "relative utility",
-    }
-    at_ends = chosen[chosen["threshold"].isin(ends)].set_index(["model", "threshold"])
-    report.table(at_ends[list(shown)].rename(columns=shown), "At the chosen threshold.", digits=3)
-report.table(
-    ranges.rename(columns=lambda name: name.replace("_", " ")),
-    "The strategy with the highest estimate, by threshold. A short run is usually chance.",
-    digits=3,
-)
+    note = "Markers became risks by 10-fold logistic regression. Intervals take the risks as given."
+    report.add(Text(note))
+
+# %% [markdown]
+# Models are compared patient by patient: each with the null model, and the others with the first.
 
 # %%
-report.heading("Curves")
-report.figure(
-    plots.plot_adapt(curve),
-    "adapt",
+caption = (
     "Observed ADAPT with 95% simultaneous bands. A model is useful where it is above the "
-    "triangle's lower edges, which are treating all and treating none.",
+    "triangle's lower edges, which are treating all and treating none."
 )
-for number, (name, difference) in enumerate(zip(references, differences, strict=True), 1):
-    rival = "the better of treating all and treating none" if name == "null" else name
+report.add(Heading("Curves"), Figure(plots.plot_adapt(curve), "adapt", caption))
+rivals = {"null": "the better of treating all and none"} | {
+    name: name for name in models.columns[:-1][:1]
+}
+differences = []
+for number, (name, rival) in enumerate(rivals.items(), 1):
+    options = {"reference": name, "harm": inputs.harm, "band": True}
+    differences.append(adapt_difference(models, y, inputs.thresholds, **options, **design))
     caption = f"Paired differences from {rival}, with 95% simultaneous bands."
-    report.figure(plots.plot_difference(difference), f"difference_{number}", caption)
+    report.add(Figure(plots.plot_difference(differences[-1]), f"difference_{number}", caption))
 for measure, caption in {
     "net_benefit": "The decision curve. It ranks the models exactly as observed ADAPT does.",
     "standardised_net_benefit": "Net benefit as a share of what a perfect model would give.",
     "interventions_avoided": "Interventions avoided against treating all, net of missed events.",
 }.items():
-    report.figure(plots.plot_decision_curve(curve, measure), measure, caption)
+    report.add(Figure(plots.plot_decision_curve(curve, measure), measure, caption))
+report.add(Csv("differences", pd.concat(differences)))
 
 # %%
-report.heading("Discrimination and calibration")
-labels = {
-    "auc": "AUC",
-    "calibration_intercept": "calibration intercept (ideal 0)",
-    "calibration_slope": "calibration slope (ideal 1)",
-    "gini": "Gini",
-    "pietra": "Pietra",
-    "brier": "Brier score",
-    "scaled_brier": "scaled Brier score",
-    "mean_risk": "mean predicted risk",
-}
-cells = {
-    model: {label: narrative.with_interval(row, key) for key, label in labels.items()}
-    for model, row in metrics.iterrows()
-}
-report.table(pd.DataFrame(cells), "Measured on outcomes, with 95% intervals.")
-calibration = pai_adapt.calibration_table(models, y, **options)
-report.figure(
-    plots.plot_calibration(calibration),
-    "calibration",
-    "Observed against predicted risk in up to ten groups by quantile, with 95% intervals.",
+metrics = risk_metrics(models, y, inputs.markers, **design)
+groups, spread = calibration_table(models, y, **design), risk_distribution(models, y, **design)
+report.add(
+    Heading("Discrimination and calibration"),
+    Table(narrative.metrics_table(metrics), "Measured on outcomes, with 95% intervals."),
+    Figure(
+        plots.plot_calibration(groups),
+        "calibration",
+        "Observed against predicted risk in up to ten groups by quantile, with 95% intervals.",
+    ),
+    Figure(
+        plots.plot_distribution(spread),
+        "distribution",
+        "Predicted risks of patients with the event (above the line) and without it (below).",
+    ),
+    Facts({"metrics": metrics.reset_index()}),
+    Csv("metrics", metrics),
+    Csv("calibration", groups),
 )
-report.figure(
-    plots.plot_distribution(pai_adapt.risk_distribution(models, y, **options)),
-    "distribution",
-    "Predicted risks of patients with the event (above the line) and without it (below).",
-)
-
-# %%
-report.csv("curve", curve)
-report.csv("differences", pd.concat(differences))
-report.csv("metrics", metrics)
-report.csv("calibration", calibration)
-report.save(summary, settings)
+report.save()

@@ -53,277 +53,202 @@ output_dir: str = "pai-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
 
 # %%
-from pathlib import Path
-
 import pandas as pd
-from pai_adapt import InputError, Trial, columns, compare_pipelines, fit_rule, read_table
-from pai_adapt.errors import require_extra
-from pai_adapt.notebook import read_parameters, start
-from pai_adapt.pai import benefit, describe, drivers, narrative, plots
-from pai_adapt.pai.composite import composite_outcome
-from pai_adapt.pai.pipelines import PIPELINES, make_pipeline
-from pai_adapt.pai.simulate import stand_in
-from pai_adapt.parallel import on_cluster
-from pai_adapt.report import Report
+from pai_adapt import (
+    benefit_calibration,
+    compare_pipelines,
+    driver_table,
+    fit_rule,
+    on_cluster,
+    shap_values,
+)
+from pai_adapt.pai import describe, narrative, plots
+from pai_adapt.pai.inputs import read_inputs
+from pai_adapt.pai.measures.benefit import dropout_weighted_gain, overlap, smallest_detectable_gain
+from pai_adapt.show.blocks import Csv, Facts, Figure, Heading, Table, Text
+from pai_adapt.show.notebook import start
+from pai_adapt.show.report import Report, reading_notes
 
-start(globals())
-settings = read_parameters(globals())
+settings = start(globals(), "pai")
+report = Report("PAI", settings)
 
 # %% [markdown]
-# Everything is read and checked first, so that a mistake stops the run within seconds.
+# Every file is read and checked first, so that a mistake stops the run within seconds. The rule
+# fitted to all patients is the one that a second trial tests, and that new patients get.
 
 # %%
-title = f"PAI report: {Path(data).name}" if data else "PAI report: simulated example"
-tables = ["patients", "repetitions", "arms", "predictors", "baseline", "drivers"]
-report = Report(title, output_dir, overwrite, tables, [data, validation_data, new_patients, scales])
-if shap:
-    require_extra("shap", "shap")
+inputs = read_inputs(settings)
+trial = inputs.trial
+rule = fit_rule(trial, inputs.pipelines[pipeline], seed)
+external = rule.validate(inputs.second_trial, seed, accept) if validation_data else None
+advice = rule.recommend(inputs.new_patients, accept) if new_patients else None
 
-reading = {"decimal": decimal or None, "encoding": encoding or None, "row_numbers": True}
-codes = {"missing_codes": missing_codes, "keep_codes": keep_codes}
-if data:
-    table = read_table(data, sheet=sheet or None, **reading, **codes)
-    if Path(data).is_dir():
-        outcome, treatment, predictors = outcome or "label", treatment or "group", predictors or "*"
-elif outcome or treatment or predictors or better or scales or validation_data or new_patients:
-    raise InputError("Columns or further files are named, but no data. Name the trial's file.")
-else:
-    example = stand_in("Protect-AD", individual_sd=6)
-    table, predictors = example.table, example.predictors
-    outcome, treatment, better = "hama_post", "arm", "lower"
-    report.text(
-        "These data are simulated. No file was given, so this is an example in which the better "
-        "arm depends on age and anxiety sensitivity (asi)."
-    )
-if scales:
-    if outcome or better == "higher":
-        raise InputError("With scales, omit outcome and better: a lower composite is better.")
-    outcome, better = "composite", "lower"
-for name in ["outcome", "treatment", "predictors", "better"]:
-    if not globals()[name]:
-        raise InputError(f"The {name!r} setting has no default. Pass it with {name}=.")
-
-
-def as_trial(table: pd.DataFrame, predictors: str | list[str]) -> Trial:
-    if scales:
-        parts = read_table(scales)
-        table = table.assign(composite=composite_outcome(table, parts, diagnosis or None))
-        table = table.drop(columns=columns.match_columns(table, list(parts["name"])))
-    return Trial.from_frame(
-        table,
-        outcome=outcome,
-        treatment=treatment,
-        predictors=predictors,
-        better=better.lower(),
-        categorical=categorical,
-        event=event or None,
-        arms=arms,
-        cluster=cluster or None,
-        randomised=randomised,
-        id=id or None,
-        accept=columns.present_in(table, accept),
-    )
-
-
-def read_second(path: str) -> pd.DataFrame:
-    return read_table(path, sheet=second_sheet or None, **reading, **codes, ignore_absent=True)
-
-
-def with_ids(results: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    ids = table[columns.match_columns(table, columns.present_in(table, [id] if id else []))]
-    return pd.concat([ids.loc[results.index], results], axis=1)
-
-
-trial = as_trial(table, predictors)
-others = list(PIPELINES) if compare == "all" else columns.as_list(compare)
-chosen = {pipeline: make_pipeline(pipeline, regressor)}
-chosen |= {name: make_pipeline(name) for name in others if name != pipeline}
-if validation_data or new_patients or shap:
-    rule = fit_rule(trial, chosen[pipeline], seed)
-if validation_data:
-    second_trial = as_trial(read_second(validation_data), list(trial.predictors))
-    external = rule.validate(second_trial, seed, accept)
-if new_patients:
-    newcomers = read_second(new_patients)
-    recommendations = rule.recommend(newcomers, accept)
+# %% [markdown]
+# Whether such a rule helps is measured by cross-validation: it is learnt again in each training
+# fold, and scored on the patients held out.
 
 # %%
 with on_cluster(scheduler):
-    results = compare_pipelines(trial, chosen, folds, repeats, seed, n_jobs)
+    results = compare_pipelines(trial, inputs.pipelines, folds, repeats, seed, n_jobs)
 result = results[pipeline]
-summary = {**result.summary, "verdict": result.verdict, "simulated": not data}
 
 # %%
-report.heading("Verdict")
-report.text(narrative.verdict_text(result), lead=True)
-if not result.leaky:
-    summary["smallest_detectable_gain"] = smallest = benefit.smallest_detectable_gain(result)
-    moral = "If a smaller gain would be worth having, the trial may well have missed it."
-    if result.verdict == "helps":
-        moral = "A rule that moves fewer patients, or a lucky trial, can show less."
-    report.text(
-        "The smallest gain that a trial of this size could have shown with 80% power is about "
-        f"{narrative.amount(smallest, result)}, for a rule that moves half of the patients. {moral}"
-    )
-flow = trial.flow.loc[trial.arms]
-loss = flow["left_out"] / flow["patients"]
-by_arm = "; ".join(f"{arm}: {flow['left_out'][arm]} ({loss[arm]:.0%})" for arm in trial.arms)
-report.text(f"This rests on the {len(trial)} patients with an outcome. Without one: {by_arm}.")
-if loss.max() > 0.1 and not result.leaky and summary["share_switched"]:
-    summary |= benefit.dropout_weighted_gain(result, seed)
-    weighted = [summary[f"gain_weighted{suffix}"] for suffix in ["", "_low", "_high", "_p"]]
-    report.text(
-        f"Weighted for dropout, the gain is {narrative.interval(result, *weighted)}. This assumes "
-        "that dropout depends only on the arm and the predictors."
-    )
-elif loss.max() > 0.1 and not result.leaky:
-    report.text("A rule that gives everyone one arm has no gain when weighted for dropout either.")
-if not randomised:
-    unadjusted = {
-        name for fit in result.fits for name, step, _ in fit.dropped if step in ("missing", "rare")
-    }
-    report.text(
-        "These are observational records, so all of this assumes no unmeasured confounding. Too "
-        f"incomplete or too rare to adjust for: {', '.join(sorted(unadjusted)) or 'nothing'}."
-    )
-if not result.leaky:
-    caption = "What following the rule gains per patient, with 90% intervals. Positive is good."
-    report.figure(plots.plot_gain(result), "gain", caption)
-    report.table(
-        result.arms.drop(columns="cohens_d").rename(columns=lambda name: name.replace("_", " ")),
-        "The share of patients recommended each arm, and the gain over giving that arm to all.",
-        digits=3,
-    )
-
-# %%
-report.heading("Patients and predictors")
-report.skipped_rows(table)
-report.table(
-    trial.flow.rename(columns={"left_out": "left out"}),
-    "Patient flow. Patients are left out if they lack an outcome or are not in a compared arm.",
+example = (
+    "These data are simulated. No file was given, so this is an example in which the better arm "
+    "depends on age and anxiety sensitivity (asi)."
 )
-if trial.binary:
-    label = repr(event) if event else f"{trial.outcome.max():g} (or yes)"
-    report.text(f"The outcome is binary: the event is {label}, and a {better} rate is better.")
-predictor_table, baseline = describe.column_table(result), describe.baseline_table(trial)
-report.table(predictor_table, "How each predictor was read, and why it was dropped if it was.")
-report.table(baseline, "Baseline by arm, among analysed patients: mean (SD) or number (%).")
-patients = result.patients
-if not randomised:
-    chances = benefit.overlap(result)
-    patients, summary["n_clipped"] = (
-        pd.concat([patients, chances], axis=1),
-        chances["clipped"].sum(),
-    )
-    report.figure(
-        plots.plot_overlap(chances[f"propensity_{trial.arms[-1]}"], trial.treatment),
-        "overlap",
-        "Overlap: where one group has no patients, the records cannot compare the arms.",
-    )
-    report.text(
-        f"For {summary['n_clipped']} of {len(trial)} patients, the chance of an arm was clipped in "
-        "at least one repetition: raised to a tenth of that arm's share."
+weighted = dropout_weighted_gain(result)
+report.add(
+    Text("" if data else example),
+    Heading("Verdict"),
+    Text(narrative.verdict_text(result), lead=True),
+    Text(narrative.dropout_text(result, weighted)),
+    Facts({**result.summary, **weighted, "verdict": result.verdict, "simulated": not data}),
+    Csv("arms", result.arms),
+)
+if not result.leaky:
+    smallest = smallest_detectable_gain(result)
+    report.add(
+        Facts({"smallest_detectable_gain": smallest}),
+        Text(narrative.power_text(result, smallest)),
+        Figure(
+            plots.plot_gain(result),
+            "gain",
+            "What following the rule gains per patient, with 90% intervals. Positive is good.",
+        ),
+        Table(
+            result.arms.iloc[:, :4].set_axis(["share", "gain", "90% low", "90% high"], axis=1),
+            "The share of patients recommended each arm, and the gain over giving it to all.",
+            digits=3,
+        ),
     )
 
 # %%
-report.heading("The PAI paper's metrics")
-report.text(
-    "These compare patients who happened to receive their predicted best arm with those who did "
-    "not. The comparison also comes out significant when one arm is better for everyone, so it "
-    "does not show that personalising helps."
+columns, baseline, patients = (
+    describe.column_table(result),
+    describe.baseline_table(trial),
+    result.patients,
 )
-comparison = describe.paper_table(results)
-report.table(comparison, "Means over repetitions (SD). A dash marks a figure that is not defined.")
-if not randomised or cluster:
-    report.text("Unlike the gain, the paper's tests and d ignore confounding and clusters.")
+report.add(
+    Heading("Patients and predictors"),
+    Text(reading_notes(inputs.table)),
+    Table(
+        trial.flow.rename(columns={"left_out": "left out"}),
+        "Patient flow. Those left out lack an outcome or are not in a compared arm.",
+    ),
+    Text(f"The outcome is {trial.kind.description}, and {trial.better} is better."),
+    Table(columns, "How each predictor was read, and why it was dropped if it was."),
+    Table(baseline, "Baseline by arm, among analysed patients: mean (SD) or number (%)."),
+    Csv("predictors", columns),
+    Csv("baseline", baseline),
+)
+if not randomised:
+    patients = pd.concat([patients, overlap(result)], axis=1)
+    report.add(
+        Figure(
+            plots.plot_overlap(patients[f"propensity_{trial.arms[-1]}"], trial.treatment),
+            "overlap",
+            "Overlap: where one group has no patients, the records cannot compare the arms.",
+        ),
+        Text(narrative.confounding_text(result, patients["clipped"].sum())),
+        Facts({"n_clipped": patients["clipped"].sum()}),
+    )
+report.add(Csv("patients", inputs.with_ids(patients, inputs.table)))
+
+# %%
 by_arm = {
     arm: result.summary[[f"cohens_d_arm_{arm}", f"share_significant_arm_{arm}"]].tolist()
     for arm in trial.arms
 }
-report.table(
-    pd.DataFrame(by_arm, ["Cohen's d", "share significant"]),
-    "The same comparison within each arm, where it also reflects prognosis.",
+report.add(
+    Heading("The PAI paper's metrics"),
+    Text(
+        "These compare patients who happened to receive their predicted best arm with those who "
+        "did not. The comparison also comes out significant when one arm is better for everyone, "
+        "so it does not show that personalising helps. It ignores confounding and clusters."
+    ),
+    Table(describe.paper_table(results), "Means over repetitions (SD). A dash is undefined."),
+    Table(
+        pd.DataFrame(by_arm, ["Cohen's d", "share significant"]),
+        "The same comparison within each arm, where it also reflects prognosis.",
+    ),
+    Figure(plots.plot_pai(result), "pai", "The PAI. Below 0, the arm received was predicted best."),
+    Figure(
+        plots.plot_groups(result),
+        "groups",
+        "Outcomes of patients who did and did not receive their predicted best arm.",
+    ),
+    Csv("repetitions", result.repetitions),
 )
-report.figure(
-    plots.plot_pai(result), "pai", "The PAI. Below 0, the arm received was predicted best."
-)
-report.figure(
-    plots.plot_groups(result),
-    "groups",
-    "Outcomes of patients who did and did not receive their predicted best arm.",
-)
+if len(results) > 1:
+    summaries = {name: {**each.summary, "verdict": each.verdict} for name, each in results.items()}
+    report.add(Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")))
 
 # %%
 if not result.leaky and len(trial) >= 20:
-    report.heading("Calibration of benefit")
-    calibrations = {}
-    for number, arm in enumerate(trial.arms[1:], 1):
-        calibrations[arm] = benefit.benefit_calibration(result, arms=[trial.arms[0], arm])
-        report.figure(
-            plots.plot_benefit_calibration(calibrations[arm]),
-            f"calibration_{number}",
-            f"The benefit of {arm} over {trial.arms[0]}, by fifths of predicted benefit, with 90% "
-            "intervals. Points near the diagonal mean that the predictions hold.",
+    first, *others = trial.arms
+    fifths = {arm: benefit_calibration(result, arms=[first, arm]) for arm in others}
+    report.add(
+        Heading("Calibration of benefit"),
+        Csv("calibration", pd.concat(fifths, names=["arm", None]).droplevel(1)),
+    )
+    for number, (arm, table) in enumerate(fifths.items(), 1):
+        caption = (
+            f"The benefit of {arm} over {first}, by fifths of predicted benefit, with 90% "
+            "intervals. Points near the diagonal mean that the predictions hold."
         )
-    report.csv("calibration", pd.concat(calibrations, names=["arm", None]).droplevel(1))
+        report.add(Figure(plots.plot_benefit_calibration(table), f"calibration_{number}", caption))
 
 # %%
-report.heading("What drives the recommendation")
-report.text(
-    "These describe the fitted models, not causes. Unless the verdict is that the rule helps, they "
-    "may be noise. The direct pipeline weighs every predictor a little, and counts one as "
-    "selected if it more likely than not stands out."
+drivers = driver_table(result)
+report.add(
+    Heading("What drives the recommendation"),
+    Text(
+        "These describe the fitted models, not causes. Unless the verdict is that the rule helps, "
+        "they may be noise. The direct pipeline weighs every predictor a little, and counts one "
+        "as selected if it more likely than not stands out."
+    ),
+    Csv("drivers", drivers),
 )
-driver_table = drivers.driver_table(result)
-for number, (target, rows) in enumerate(driver_table.groupby("target", sort=False), 1):
-    subject = f"the predicted outcome under {target}" if target in trial.arms else f"the {target}"
-    if rows["weight"].abs().max() < 1e-6 * trial.outcome.std():
-        report.text(f"No predictor changes {subject}.")
-        continue
-    caption = f"The largest weights in {subject}: mean ± SD over folds."
-    report.figure(plots.plot_drivers(driver_table, target), f"drivers_{number}", caption)
+for number, target in enumerate(drivers["target"].unique(), 1):
+    caption = f"The largest weights in '{target}': mean ± SD over folds."
+    report.add(Figure(plots.plot_drivers(drivers, target), f"drivers_{number}", caption))
 if shap:
-    explained = drivers.shap_values(rule, trial.predictors, seed=seed)
+    explained = shap_values(rule, trial.predictors, seed=seed)
+    report.add(Csv("shap", pd.concat(explained, names=["target"])))
     for number, (target, values) in enumerate(explained.items(), 1):
         caption = f"SHAP values for '{target}' in the rule fitted to all patients."
-        report.figure(plots.plot_shap(values), f"shap_{number}", caption)
-    report.csv("shap", pd.concat(explained, names=["target"]))
+        report.add(Figure(plots.plot_shap(values), f"shap_{number}", caption))
 
 # %%
 if validation_data:
-    report.heading("External validation")
-    report.text(f"The rule fitted to all patients was tested in {Path(validation_data).name}.")
-    report.text(narrative.verdict_text(external), lead=True)
-    report.table(second_trial.flow, "Patient flow in the second trial.")
-    report.figure(plots.plot_gain(external), "external_gain", "The gain there, with 90% intervals.")
-    summary["external"] = {**external.summary, "verdict": external.verdict}
-if new_patients:
-    report.heading("New patients")
-    report.skipped_rows(newcomers)
-    counts = recommendations["recommended"].value_counts().to_frame("patients")
-    report.table(counts, "Recommendations by the rule fitted to all patients.")
-    report.text(
-        f"{(recommendations['n_missing'] > 0).sum()} of {len(newcomers)} patients had a missing "
-        f"predictor, which was imputed, and {(recommendations['n_unseen'] > 0).sum()} had a "
-        "category unknown to the trial, which counts as the commonest. The rows are in "
-        "recommendations.csv."
+    report.add(
+        Heading("External validation"),
+        Text("The rule fitted to all patients was tested, unchanged, in the second trial."),
+        Text(narrative.verdict_text(external), lead=True),
+        Table(external.trial.flow, "Patient flow in the second trial."),
+        Figure(plots.plot_gain(external), "external_gain", "The gain there, with 90% intervals."),
+        Facts({"external": {**external.summary, "verdict": external.verdict}}),
     )
-    if result.verdict != "helps":
-        report.text("The rule was not shown to help, so these are no basis for treating anyone.")
-    report.csv("recommendations", with_ids(recommendations, newcomers))
+if new_patients:
+    gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
+    report.add(
+        Heading("New patients"),
+        Text(reading_notes(inputs.new_patients)),
+        Table(advice["recommended"].value_counts().to_frame("patients"), "The rule's advice."),
+        Text(
+            f"{gaps} of {len(advice)} patients had a missing predictor, which was imputed, and "
+            f"{unseen} had a category unknown to the trial, which counts as the commonest. The "
+            "rows are in recommendations.csv. Unless the verdict is that the rule helps, they are "
+            "no basis for treating anyone."
+        ),
+        Csv("recommendations", inputs.with_ids(advice, inputs.new_patients)),
+    )
 
 # %%
-report.heading("For the manuscript")
-report.table(describe.probast_items(result, pipeline), "PROBAST items that this run can answer.")
-report.text(narrative.methods_text(result, pipeline, regressor, folds, seed))
-
-report.csv("patients", with_ids(patients, table))
-report.csv("repetitions", result.repetitions)
-report.csv("arms", result.arms)
-report.csv("predictors", predictor_table)
-report.csv("baseline", baseline)
-report.csv("drivers", driver_table)
-if len(results) > 1:
-    summaries = {name: {**each.summary, "verdict": each.verdict} for name, each in results.items()}
-    report.csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline"))
-report.save(summary, settings | {"pipeline": pipeline, "seed": seed})
+report.add(
+    Heading("For the manuscript"),
+    Table(describe.probast_items(result), "PROBAST items that this run can answer."),
+    Text(narrative.methods_text(result)),
+)
+report.save()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pai_adapt import InputError, adapt_curve, adapt_difference, adapt_index, best_ranges
 from pytest import approx
-from scipy import special
+from scipy import special, stats
 
 Y, P = [1, 1, 0, 0], [0.9, 0.3, 0.3, 0.1]
 
@@ -194,3 +194,33 @@ def test_differences_and_ranges_follow_the_curve():
     assert list(leads["difference"]) == approx(list(curve["adapt_observed"] - curve["adapt_null"]))
     at_30 = best_ranges(curve).query("from_threshold <= 0.3 <= to_threshold")
     assert at_30["best"].item() == "new"
+
+
+def test_net_benefits_interval_and_its_rescalings():
+    risks, y = simulate(np.random.default_rng(0), 20_000)
+    each = (risks["new"] > 0.3) * (y - ~y * 0.3 / 0.7)
+    row, margin = adapt_curve(risks["new"], y, [0.3]).iloc[0], 1.96 * each.std() / 20_000**0.5
+    ends = row[["net_benefit_low", "net_benefit_high"]] - each.mean()
+    assert list(ends) == approx([-margin, margin], rel=0.002)
+    assert row["adapt_observed"] - row["adapt_low"] == approx(
+        row["adapt_high"] - row["adapt_observed"]
+    )
+    assert row["standardised_net_benefit"] == approx(each.mean() / y.mean())
+    assert row["net_benefit_all"] == approx(np.mean(y - ~y * 0.3 / 0.7))
+    pair = adapt_difference(risks, y, [0.3], reference="old").iloc[0]
+    old = (risks["old"] > 0.3) * (y - ~y * 0.3 / 0.7)
+    assert pair["net_benefit_difference"] == approx((each - old).mean())
+
+
+def test_the_band_is_as_wide_as_a_multiplier_bootstrap_makes_it():
+    rng, t = np.random.default_rng(0), np.arange(1, 10) / 10
+    risks, y = simulate(rng, 3000)
+    old, new = (np.where(risk[:, None] > t, 1, -1) * (y[:, None] - t) for risk in risks.values())
+    curve = adapt_curve(risks["new"], y, t, band=True).rename(columns={"adapt_high": "high"})
+    pair = adapt_difference(risks, y, t, reference="old", band=True)
+    for table, centre, scores in [(curve, "adapt_observed", new), (pair, "difference", new - old)]:
+        draws = rng.standard_normal((4000, 3000)) @ stats.zscore(scores) / 3000**0.5
+        widening = np.quantile(np.abs(draws).max(axis=1), 0.95) / 1.96
+        margin = table["high"] - table[centre]
+        assert list((table["band_high"] - table[centre]) / margin) == approx([widening] * 9, 0.02)
+        assert list((table[centre] - table["band_low"]) / margin) == approx([widening] * 9, 0.02)

@@ -1,5 +1,7 @@
 """The reference values of Lee and Wu's three examples."""
 
+import runpy
+
 import numpy as np
 import pytest
 from pai_adapt import (
@@ -11,8 +13,7 @@ from pai_adapt import (
     rating_table,
     risk_metrics,
 )
-from pai_adapt.adapt.gray_zone import simulate_gray_zone
-from pai_adapt.adapt.index import bounds, spread_indices
+from pai_adapt.adapt.index import bounds
 from pytest import approx
 
 
@@ -32,7 +33,6 @@ def test_ct_table_and_index():
     assert list(table["share"]) == approx([0.5180, 0.0970, 0.0970, 0.1923, 0.0957], abs=5e-5)
     assert list(table["risk"]) == approx([0.0114, 0.0404, 0.0404, 0.1122, 0.6758], abs=5e-5)
     assert adapt_index(table["risk"], 0.2, table["share"]) == approx(0.191116, abs=5e-7)
-    assert spread_indices(table["risk"], table["share"])["pietra"] == approx(0.638607, abs=5e-7)
 
 
 def test_ct_companions():
@@ -67,26 +67,20 @@ def test_constructed_mammography(prevalence, expected, digits):
         assert round(risk_metrics(**by_rating)["auc"].item(), 2) == 0.83
 
 
-def test_gray_zone():
-    curves, indices = simulate_gray_zone(4000, thresholds=[0.2, 0.4, 0.6])
+def test_the_gray_zone_chapter(root):
+    chapter = runpy.run_path(root / "notebooks" / "adapt" / "gray_zone.py")
+    curves, indices = chapter["curves"].query("threshold in [0.2, 0.4, 0.6]"), chapter["indices"]
     predicted = [0.2617, 0.2338, 0.2907, 0.2753, 0.2510, 0.3016, 0.3069, 0.2734, 0.2765]
     assert list(curves["adapt_predicted"]) == approx(predicted, abs=0.002)
-    assert list(curves["adapt_observed"][[2, 8]]) == approx([0.2507, 0.2706], abs=0.002)
-    assert curves["prevalence"][0] == approx(0.401, abs=0.002)
+    assert list(curves["adapt_observed"].iloc[[2, 8]]) == approx([0.2507, 0.2706], abs=0.002)
+    assert curves["prevalence"].iloc[0] == approx(0.401, abs=0.002)
     assert list(indices["auc"]) == approx([0.824, 0.841, 0.842], abs=0.002)
     assert list(indices["pietra"]) == approx([0.486, 0.522, 0.569], abs=0.002)
-
-
-def test_spread_indices_follow_their_definitions():
-    risk = np.random.default_rng(0).beta(2, 5, 200)
+    risk = np.random.default_rng(0).beta(2, 5, (1, 500))
     scale = risk.mean() * (1 - risk.mean())
-    assert spread_indices(risk) == approx(
-        {
-            "gini": np.abs(risk - risk[:, None]).mean() / (2 * scale),
-            "pietra": adapt_index(risk, risk.mean()) / (2 * scale),
-            "scaled_brier": risk.var() / scale,
-        }
-    )
+    spread = chapter["spread_indices"](risk, 1.0 * (risk > 0.3))
+    assert spread["gini"] == approx([np.abs(risk - risk.T).mean() / (2 * scale)])
+    assert spread["scaled_brier"] == approx([risk.var() / scale])
 
 
 @pytest.mark.parametrize("threshold", [0.01, 0.05, 0.2, 0.3, 0.9])

@@ -2,9 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from pai_adapt import InputError, calibration_table, marker_risks, risk_metrics
-from pai_adapt.adapt.gray_zone import draw_patients
-from pai_adapt.adapt.logistic import fit_logistic
+from pai_adapt import InputError, calibration_table, marker_risks, risk_distribution, risk_metrics
 from pytest import approx
 from scipy import special
 from sklearn.linear_model import LogisticRegression
@@ -55,11 +53,28 @@ def test_calibration_groups_have_wilson_intervals(sample):
     assert [*table["low"], *table["high"]] == approx([*low, *high], abs=1e-9)
 
 
-def test_stacked_fits_agree_with_statsmodels():
-    designs, y = draw_patients(np.random.default_rng(0), (5, 500))
-    slopes, _ = fit_logistic(designs["B + M2"], y)
-    for run in range(5):
-        assert slopes[run] == approx(sm.Logit(y[run], designs["B + M2"][run].T).fit(disp=0).params)
+def test_the_aucs_interval_matches_the_jackknife(sample):
+    risk, y = sample
+    left_out = [roc_auc_score(np.delete(y, k), np.delete(risk, k)) for k in range(500)]
+    auc, low, high = risk_metrics(risk, y).iloc[0][["auc", "auc_low", "auc_high"]]
+    margin = 1.96 * np.std(left_out) * 499**0.5 / (auc * (1 - auc))
+    assert list(special.logit([low, high]) - special.logit(auc)) == approx([-margin, margin], 0.01)
+
+
+def test_the_other_indices_follow_their_definitions(sample):
+    risk, y = sample
+    row, scale = risk_metrics(risk, y).iloc[0], y.var()
+    youden = (risk[y] > y.mean()).mean() - (risk[~y] > y.mean()).mean()
+    expected = [2 * roc_auc_score(y, risk) - 1, youden, 1 - brier_score_loss(y, risk) / scale]
+    assert list(row[["gini", "pietra", "scaled_brier"]]) == approx(expected)
+    assert list(row[["mean_risk", "prevalence"]]) == approx([risk.mean(), y.mean()])
+
+
+def test_the_distribution_is_a_histogram(sample):
+    risk, y = sample[0] + 0.001, sample[1]
+    table = risk_distribution(risk, y)
+    for column, rows in {"events": y, "non_events": ~y}.items():
+        assert list(table[column]) == approx(np.histogram(risk[rows], 40, (0, 1))[0] / rows.sum())
 
 
 def test_marker_risks_are_cross_validated(sample):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from pai_adapt import InputError, adapt_curve, risk_metrics
-from pai_adapt.adapt.survival import incidence
+from pai_adapt.read.survival import incidence
 from pytest import approx
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 

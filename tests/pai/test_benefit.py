@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pai_adapt import benefit_calibration, benefit_curve, driver_table, evaluate_pai, simulate_trial
-from pai_adapt.pai import benefit
+from pai_adapt.pai.measures import benefit
 from pai_adapt.pai.study import Scenario
 from pytest import approx
 from scipy import special

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from pai_adapt import InputError, compare_pipelines, evaluate_pai, simulate_trial
-from pai_adapt.pai import gain, narrative
+from pai_adapt.pai import narrative
+from pai_adapt.pai.measures import gain
 from pytest import approx
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor

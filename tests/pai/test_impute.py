@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from pai_adapt.pai.impute import ChainedImputer
+from pai_adapt.pai.models.impute import ChainedImputer
 from pytest import approx
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -21,7 +21,7 @@ def test_error_and_spread_match_iterative_imputer(kind):
     for seed in range(6):
         full, masked = simulate(kind, seed)
         imputers = (
-            ChainedImputer(random_state=seed),
+            ChainedImputer(seed=seed),
             IterativeImputer(sample_posterior=True, random_state=seed),
         )
         for which, imputer in enumerate(imputers):
@@ -37,7 +37,8 @@ def test_a_new_row_depends_on_nothing_else_even_in_a_column_that_was_complete():
     full, masked = simulate("plain", 0)
     masked[:100, 0] = False
     gappy = np.where(masked, np.nan, full)
-    imputer = ChainedImputer().fit(gappy[:100])
+    imputer = ChainedImputer()
+    imputer.fit_transform(gappy[:100])
     together = imputer.transform(gappy[100:])
     assert together == approx(np.vstack([imputer.transform(row[None]) for row in gappy[100:]]))
     assert np.ptp(together[masked[100:, 0], 0]) > 0

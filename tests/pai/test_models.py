@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from pai_adapt import InputError, evaluate_pai, fit_rule, simulate_trial
-from pai_adapt.pai import bayes, models, selection
-from pai_adapt.pai.fitting import Arrays, Training
-from pai_adapt.pai.preprocess import Preprocessor, Schema
+from pai_adapt.pai.models import bayes, selection
+from pai_adapt.pai.models import paper as models
+from pai_adapt.pai.models.fitting import Training
+from pai_adapt.pai.models.preprocess import Preprocessor, Schema
 from pytest import approx
 from scipy import special, stats
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -16,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 
 def sample_of(trial):
-    return Training(Arrays.of(trial), np.arange(len(trial)), 0).sample
+    return Training(trial.arrays(), np.arange(len(trial)), 0).sample
 
 
 def statsmodels_stepwise(design, y):
@@ -53,7 +54,7 @@ def test_leave_one_out_agrees_with_statsmodels_refits(table, as_trial):
 def test_aliased_columns_are_dropped_and_reported():
     X = np.random.default_rng(0).normal(size=(50, 4))
     fit = selection.least_squares(np.column_stack([X[:, :3], X[:, 0] - X[:, 1]]), X[:, 3])
-    assert list(fit.aliased) == [False, False, False, True]
+    assert list(np.isnan(fit.p_values)) == [False, False, False, True]
     assert fit.p_values[:3] == approx(sm.OLS(X[:, 3], sm.add_constant(X[:, :3])).fit().pvalues[1:])
     with pytest.raises(InputError, match="degrees of freedom"):
         selection.least_squares(X[:4, :3], X[:4, 3])

@@ -46,7 +46,7 @@ def test_shap_values_of_a_linear_rule_have_a_closed_form(table, as_trial):
     explained = shap_values(rule, table, most=50)
     values = explained["advantage of B over A"]
     patients = table.loc[values.index]
-    advice, X = rule.recommend(patients), rule.features(patients)
+    advice, X = rule.recommend(patients), rule.features(patients).to_numpy()
     assert list(values.sum(axis=1)) == approx(list(advice["predicted_A"] - advice["predicted_B"]))
     assert list(explained["B"].sum(axis=1)) == approx(list(advice["predicted_B"]))
     at_zero, at_one = (rule.fitted.predict(x) @ [1, -1] for x in (0 * X[:1], np.eye(X.shape[1])))

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from pai_adapt import load_data, regenerate
+from pai_adapt import load_data
+from pai_adapt.build import regenerate
 from pai_adapt.pai import study
 from pai_adapt.pai.pipelines import PIPELINES
 

@@ -1,25 +1,39 @@
 """Validated input for ADAPT: predicted risks, what happened, and how much each row counts."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from pai_adapt import columns
-from pai_adapt.errors import InputError, listing, require_choice
+from pai_adapt.errors import InputError, require_choice
+from pai_adapt.read import columns
+from pai_adapt.read.outcomes import Binary, TimeToEvent
+from pai_adapt.read.survival import EVENT, at_horizon
+
+Risks = ArrayLike | Mapping[str, ArrayLike]
+Thresholds = columns.Names
 
 MAX_ROWS = 20_000_000
 MAX_MODELS = 50
 MAX_THRESHOLDS = 2_001
 DEFAULT_THRESHOLDS = np.arange(1, 100) / 100
-# A row's status. By the horizon, a competing event counts as no event.
-NO_EVENT, EVENT, CENSORED = 0, 1, 2
-CENSORED_WORDS = columns.NO_WORDS | {"censored", "censor"}
-LIKE_CENSORING = "lost|ltfu|withdr|drop|alive|censor|unknown|moved"
+
+
+class Design(TypedDict, total=False):
+    """How the rows were sampled and followed up. `adapt_curve` documents each option."""
+
+    event: columns.Label | None
+    prevalence: float | None
+    weights: ArrayLike | None
+    counts: ArrayLike | None
+    time: ArrayLike | None
+    horizon: float | None
+    censored: columns.Names
+    missing: Literal["refuse", "drop"]
 
 
 @dataclass(frozen=True)
@@ -31,89 +45,64 @@ class Cohort:
     `rows` picks these rows, in this order, from the input.
     """
 
-    risks: dict[Any, np.ndarray]
+    risks: dict[str, np.ndarray]
     status: np.ndarray | None
     time: np.ndarray | None
     weight: np.ndarray
     variance: np.ndarray
-    rows: Any
+    rows: np.ndarray | slice
     fixed_prevalence: bool
     n: float
     n_left_out: float
 
 
-def read_cohort(
-    risks: Any,
-    outcome: Any = None,
-    *,
-    event: Any = None,
-    prevalence: float | None = None,
-    weights: Any = None,
-    counts: Any = None,
-    time: Any = None,
-    horizon: float | None = None,
-    censored: Any = None,
-    missing: str = "refuse",
-) -> Cohort:
-    """Check the arguments of `adapt_curve`, which documents them."""
-    require_choice(missing, ["refuse", "drop"], "value for missing:")
-    if outcome is None and any(option is not None for option in (event, prevalence, time)):
-        raise InputError("event, prevalence and time describe outcomes. Pass the outcome too.")
-    if (time is None) != (horizon is None) or (time is None and censored is not None):
-        raise InputError("Time-to-event outcomes need both time and horizon. Pass both or neither.")
-    if time is not None and prevalence is not None:
-        raise InputError("A prevalence cannot be stated for event times. Pass weights instead.")
-    models = _named(risks)
-    given = {"outcome": outcome, "time": time, "weights": weights, "counts": counts}
+def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Cohort:
+    """Check the arguments of `adapt_curve`."""
+    _check_design(design, outcome is not None)
+    models, event, horizon = _named(risks), design.get("event"), design.get("horizon")
+    given = {"outcome": outcome} | {key: design.get(key) for key in ("time", "weights", "counts")}
     given = {role: values for role, values in given.items() if values is not None}
     series = as_series([*models.items(), *given.items()])
     read = [_read_risks(column) for column in series[: len(models)]]
     for role, column in zip(given, series[len(models) :], strict=True):
         if role != "outcome":
             read.append(_read_amounts(column, whole=role == "counts"))
-        elif time is None:
-            read.append(columns.as_events(column, event))
+        elif horizon is None:
+            read.append(Binary(column.name, event).read(column))
         else:
-            read.append(_read_status(column, event, censored))
+            read.append(TimeToEvent(column.name, event, design.get("censored")).read(column))
 
     arrays = [column.to_numpy() for column in read]
     incomplete = np.logical_or.reduce([np.isnan(values) for values in arrays])
-    if missing == "refuse" and incomplete.any():
+    if design.get("missing") != "drop" and incomplete.any():
         advice = 'is missing. Fill it in, or pass missing="drop" to leave such rows out'
         for column in read:
             columns.refuse_rows(column, column.isna(), advice)
     by_role = dict(zip(given, arrays[len(models) :], strict=True))
     count = by_role.get("counts", np.ones(len(incomplete)))
-    mass = count * by_role["weights"] if weights is not None else count
-    rows: Any = ~incomplete & (mass > 0)
-    if not rows.any():
+    mass = count * by_role["weights"] if "weights" in given else count
+    usable = ~incomplete & (mass > 0)
+    if not usable.any():
         raise InputError("No row is complete with a weight above 0, so there is nothing to score.")
     n_left_out = np.nan_to_num(count[incomplete], nan=1).sum()
-    rows = slice(None) if rows.all() else np.flatnonzero(rows)
+    rows: np.ndarray | slice = slice(None) if usable.all() else np.flatnonzero(usable)
 
     status, times = None, None
     if outcome is not None:
         status = by_role["outcome"][rows].astype(np.int8)
         _require_event(status, series[len(models)].name)
     if status is not None and horizon is not None:
-        status, times = _at_horizon(status, by_role["time"][rows], horizon)
+        status, times = at_horizon(status, by_role["time"][rows], horizon)
         order = np.lexsort((status, times))
         rows, status, times = np.arange(len(mass))[rows][order], status[order], times[order]
-    weight = _normalise(mass[rows], status, prevalence)
-    return Cohort(
-        {name: values[rows] for name, values in zip(models, arrays, strict=False)},
-        status,
-        times,
-        weight,
-        weight**2 / count[rows],
-        rows,
-        prevalence is not None,
-        count[rows].sum(),
-        n_left_out,
-    )
+    prevalence = design.get("prevalence")
+    weight, count = _normalise(mass[rows], status, prevalence), count[rows]
+    kept = {name: values[rows] for name, values in zip(models, arrays, strict=False)}
+    variance, fixed = weight**2 / count, prevalence is not None
+    return Cohort(kept, status, times, weight, variance, rows, fixed, count.sum(), n_left_out)
 
 
-def read_thresholds(thresholds: Any) -> np.ndarray:
+def read_thresholds(thresholds: Thresholds) -> np.ndarray:
     """Probabilities, rounded so that 0.1 + 0.2 is 0.3."""
     if thresholds is None:
         return DEFAULT_THRESHOLDS
@@ -131,7 +120,7 @@ def read_thresholds(thresholds: Any) -> np.ndarray:
     return values
 
 
-def as_series(named: list[tuple[Any, Any]]) -> list[pd.Series]:
+def as_series(named: list[tuple[str, Any]]) -> list[pd.Series]:
     """One Series per input, after checking that their rows belong together."""
     indexed = [(name, values.index) for name, values in named if isinstance(values, pd.Series)]
     for name, index in indexed[1:]:
@@ -162,7 +151,7 @@ def as_series(named: list[tuple[Any, Any]]) -> list[pd.Series]:
     return series
 
 
-def _named(risks: Any) -> dict[Any, Any]:
+def _named(risks: Risks) -> dict[str, ArrayLike]:
     if isinstance(risks, pd.DataFrame):
         risks = {name: columns.get_column(risks, name) for name in risks.columns}
     elif not isinstance(risks, Mapping):
@@ -193,37 +182,20 @@ def _read_amounts(column: pd.Series, whole: bool) -> pd.Series:
     return amounts
 
 
-def status_roles(column: pd.Series, event: Any, censored: Any) -> dict[str, int]:
-    """For each label in a column of endings: `EVENT`, `CENSORED`, or `NO_EVENT` if it competes."""
-    labels = list(columns.as_labels(column).cat.categories)
-    seen, holds = (
-        set(map(columns.same_label, labels)),
-        f"Column {column.name!r} holds {listing(labels)}.",
-    )
-    if event is None and not seen <= columns.YES_WORDS | CENSORED_WORDS:
-        raise InputError(f"{holds} Pass event= with the one of interest; others then compete.")
-    events = columns.YES_WORDS if event is None else {columns.same_label(event)}
-    named = set(map(columns.same_label, columns.as_list(censored)))
-    for value in [*(named - {"0"}), *([] if event is None else events)]:
-        require_choice(value, sorted(seen), f"ending in column {column.name!r}:")
-    if events & named:
-        raise InputError(f"{holds} event and censored must name different values.")
-    ends = named or CENSORED_WORDS - events
-    others = seen - events - ends
-    if others and not named and (not ends & seen or re.search(LIKE_CENSORING, " ".join(others))):
-        raise InputError(
-            f"{holds} Pass censored= with those that mean censored, or censored=0 if none does."
-        )
-    roles = dict.fromkeys(ends, CENSORED) | dict.fromkeys(events, EVENT)
-    return {label: roles.get(columns.same_label(label), NO_EVENT) for label in labels}
+def _check_design(design: Design, has_outcome: bool) -> None:
+    for name in design:
+        require_choice(name, Design.__annotations__, "option")
+    require_choice(design.get("missing", "refuse"), ["refuse", "drop"], "value for missing:")
+    given = {name for name, value in design.items() if value is not None}
+    if not has_outcome and given & {"event", "prevalence", "time"}:
+        raise InputError("event, prevalence and time describe outcomes. Pass the outcome too.")
+    if given & {"time", "horizon", "censored"} and not given >= {"time", "horizon"}:
+        raise InputError("Time-to-event outcomes need both time and horizon. Pass both or neither.")
+    if given >= {"time", "prevalence"}:
+        raise InputError("A prevalence cannot be stated for event times. Pass weights instead.")
 
 
-def _read_status(column: pd.Series, event: Any, censored: Any) -> pd.Series:
-    codes = np.array([*status_roles(column, event, censored).values(), np.nan])
-    return pd.Series(codes[columns.as_labels(column).cat.codes], column.index, name=column.name)
-
-
-def _require_event(status: np.ndarray, name: Any) -> None:
+def _require_event(status: np.ndarray, name: Hashable) -> None:
     if not (status == EVENT).any():
         raise InputError(
             f"Column {name!r} has no events. Pass an outcome with both events and non-events, "
@@ -231,18 +203,7 @@ def _require_event(status: np.ndarray, name: Any) -> None:
         )
 
 
-def _at_horizon(status: np.ndarray, time: np.ndarray, horizon: Any) -> tuple[np.ndarray, ...]:
-    first, last = time[status == EVENT].min(), time.max()
-    if not isinstance(horizon, Real) or not first <= float(horizon) <= last:
-        raise InputError(
-            f"The horizon {horizon!r} must lie between the first event ({first:g}) and the end "
-            f"of follow-up ({last:g}). Give it in the same unit as the times."
-        )
-    followed = (time > float(horizon)) | ((time == horizon) & (status == CENSORED))
-    return np.where(followed, NO_EVENT, status), np.minimum(time, float(horizon))
-
-
-def _normalise(mass: np.ndarray, status: np.ndarray | None, prevalence: Any) -> np.ndarray:
+def _normalise(mass: np.ndarray, status: np.ndarray | None, prevalence: float | None) -> np.ndarray:
     if status is not None and (status == EVENT).all():
         raise InputError("Every patient has the event. Pass both events and non-events.")
     if status is None or prevalence is None:

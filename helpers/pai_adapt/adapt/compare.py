@@ -1,28 +1,29 @@
 """Which model is better, by how much, and over which thresholds."""
 
 from itertools import combinations, groupby
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pai_adapt.adapt import estimate
-from pai_adapt.adapt.cohort import read_cohort, read_thresholds
-from pai_adapt.adapt.curve import ratio, read_harms
+from pai_adapt.adapt.cohort import Design, Risks, Thresholds, read_cohort, read_thresholds
+from pai_adapt.adapt.curve import Harm, ratio, read_harms
 from pai_adapt.errors import InputError, require_choice
 
 NULL = "null"
 
 
 def adapt_difference(
-    risks: Any,
-    outcome: Any,
-    thresholds: Any = None,
+    risks: Risks,
+    outcome: ArrayLike,
+    thresholds: Thresholds = None,
     *,
-    reference: Any = None,
-    harm: Any = 0.0,
+    reference: str | None = None,
+    harm: Harm = 0.0,
     band: bool = False,
-    **options: Any,
+    **design: Unpack[Design],
 ) -> pd.DataFrame:
     """Paired differences in observed ADAPT, with 95% intervals. Positive favours `model`.
 
@@ -39,7 +40,7 @@ def adapt_difference(
     """
     if outcome is None:
         raise InputError("Differences are measured on outcomes. Pass the outcome.")
-    cohort = read_cohort(risks, outcome, **options)
+    cohort = read_cohort(risks, outcome, design)
     t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
     harms, names = read_harms(harm, cohort), [NULL, *cohort.risks]
     if NULL in cohort.risks:
@@ -55,10 +56,7 @@ def adapt_difference(
     tables = []
     for other, model in pairs:
         cells = estimate.Cells(cohort, t, [passed[name] for name in (model, other) if name != NULL])
-        rivals: list[tuple[Any, Any]] = [
-            (0.0, 0.0),
-            (cells.prevalence - t, cells.prevalence_influence),
-        ]
+        rivals = [(0 * t, np.zeros(1)), (cells.prevalence - t, cells.prevalence_influence)]
         if other != NULL:
             rival = cells.positives(1)
             rivals = [(rival.worth - (1 - t) * harms[other], rival.influence)]
@@ -101,9 +99,7 @@ def best_ranges(curve: pd.DataFrame) -> pd.DataFrame:
         if (top[score] > top["adapt_null"] + 1e-12).any():
             winners[threshold] = " = ".join(map(str, top["model"].unique()))
         else:
-            winners[threshold] = (
-                "treat all" if threshold < top["prevalence"].max() else "treat none"
-            )
+            winners[threshold] = f"treat {'all' if threshold < top['prevalence'].max() else 'none'}"
     runs = [(best, list(run)) for best, run in groupby(winners, winners.get)]
     ranges = [(best, run[0], run[-1]) for best, run in runs]
     return pd.DataFrame(ranges, columns=["best", "from_threshold", "to_threshold"])

@@ -2,32 +2,28 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pai_adapt.adapt import estimate
-from pai_adapt.adapt.cohort import Cohort, read_cohort, read_thresholds
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort, read_thresholds
 from pai_adapt.adapt.index import bounds
 from pai_adapt.errors import InputError, require_choice
 
+Harm = float | Mapping[str, float]
+
 
 def adapt_curve(
-    risks: Any,
-    outcome: Any = None,
-    thresholds: Any = None,
+    risks: Risks,
+    outcome: ArrayLike | None = None,
+    thresholds: Thresholds = None,
     *,
-    event: Any = None,
-    prevalence: float | None = None,
-    weights: Any = None,
-    counts: Any = None,
-    time: Any = None,
-    horizon: float | None = None,
-    censored: Any = None,
-    missing: str = "refuse",
-    harm: float | Mapping[Any, float] = 0.0,
+    harm: Harm = 0.0,
     band: bool = False,
+    **design: Unpack[Design],
 ) -> pd.DataFrame:
     """Score risk models at each threshold t. A patient is positive when risk > t.
 
@@ -70,18 +66,7 @@ def adapt_curve(
     >>> curve[["adapt_observed", "net_benefit"]].round(4).to_numpy().tolist()
     [[0.4, 0.4375]]
     """
-    cohort = read_cohort(
-        risks,
-        outcome,
-        event=event,
-        prevalence=prevalence,
-        weights=weights,
-        counts=counts,
-        time=time,
-        horizon=horizon,
-        censored=censored,
-        missing=missing,
-    )
+    cohort = read_cohort(risks, outcome, design)
     t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
     harms = read_harms(harm, cohort)
     curves = [_score(cohort, risk, t, harms[name], band) for name, risk in cohort.risks.items()]
@@ -91,7 +76,7 @@ def adapt_curve(
     return table
 
 
-def read_harms(harm: Any, cohort: Cohort) -> dict[Any, float]:
+def read_harms(harm: Harm, cohort: Cohort) -> dict[str, float]:
     """Each model's harm, from one number for all or from a mapping that names some."""
     harms = dict(harm) if isinstance(harm, Mapping) else dict.fromkeys(cohort.risks, harm)
     for name, value in harms.items():
@@ -103,20 +88,19 @@ def read_harms(harm: Any, cohort: Cohort) -> dict[Any, float]:
     return dict.fromkeys(cohort.risks, 0.0) | harms
 
 
-def ratio(numerator: Any, denominator: np.ndarray) -> np.ndarray:
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     """NaN where the denominator is 0."""
     return numerator / np.where(np.abs(denominator) > 1e-13, denominator, np.nan)
 
 
 def _score(
     cohort: Cohort, risk: np.ndarray, t: np.ndarray, harm: float, band: bool
-) -> dict[str, Any]:
+) -> dict[str, ArrayLike]:
     passed, weighted = estimate.thresholds_passed(risk, t), cohort.weight * risk
     cells = None if cohort.status is None else estimate.Cells(cohort, t, [passed])
     bins, weight = (passed, cohort.weight) if cells is None else (cells.passed[0], cells.weight)
-    promised = estimate.tail_sums(passed, weighted, len(t)) - t * estimate.tail_sums(
-        bins, weight, len(t)
-    )
+    share_positive = estimate.tail_sums(bins, weight, len(t))
+    promised = estimate.tail_sums(passed, weighted, len(t)) - t * share_positive
     prevalence = weighted.sum() if cells is None else cells.prevalence
     null, perfect = bounds(prevalence, t)
     scores = {
@@ -130,15 +114,13 @@ def _score(
     return scores | {"prevalence": prevalence, "n": cohort.n, "n_left_out": cohort.n_left_out}
 
 
-def _observed(cells: estimate.Cells, harm: float, band: bool) -> dict[str, Any]:
+def _observed(cells: estimate.Cells, harm: float, band: bool) -> dict[str, ArrayLike]:
     t, prevalence, positives = cells.thresholds, cells.prevalence, cells.positives(0)
     worth = positives.worth - (1 - t) * harm
     worth_margin = estimate.Z * cells.error(positives.influence, positives.worth)
     adapt = 2 * worth - (prevalence - t)
     influence = 2 * positives.influence - cells.prevalence_influence
-    error = cells.error(influence, 2 * positives.worth - (prevalence - t))
-    if cells.fixed_prevalence:
-        error = 2 * worth_margin / estimate.Z
+    error = cells.error(influence, 2 * positives.worth - (prevalence - t), counted=2)
     null, perfect = bounds(prevalence, t)
     net_benefit, avoided = ratio(worth, 1 - t), ratio(worth - (prevalence - t), t)
     scores = {

@@ -10,9 +10,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pai_adapt.adapt.cohort import CENSORED, EVENT, Cohort
-from pai_adapt.adapt.survival import incidence
+from pai_adapt.adapt.cohort import Cohort
 from pai_adapt.errors import InputError
+from pai_adapt.read.survival import CENSORED, EVENT, incidence
 
 LEVEL = 0.95
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
@@ -73,10 +73,8 @@ class Cells:
         ]
         overall = incidence(self.status, self.weight)
         self.prevalence = overall.estimate
-        self.prevalence_influence = (
-            np.append(overall.influence, overall.unresolved / 2) * self.scale
-        )
-        self.prevalence_influence *= not self.fixed_prevalence
+        influence = np.append(overall.influence, overall.unresolved / 2) * self.scale
+        self.prevalence_influence = influence * (not self.fixed_prevalence)
 
     def positives(self, model: int) -> Positives:
         t, passed = self.thresholds, self.passed[model]
@@ -96,9 +94,7 @@ class Cells:
             true = tail_sums(passed, self.weight * self.event, len(t))
             np.multiply(positive, self.event - t[:, None], out=by_cell)
         worth = true - t * share
-        if (
-            self.fixed_prevalence
-        ):  # Cases and controls were sampled apart, so each has its own mean.
+        if self.fixed_prevalence:  # Cases and controls were sampled apart, each with its own mean.
             of_cases = (1 - t) * true / self.prevalence
             of_controls = -t * (share - true) / (1 - self.prevalence)
             by_cell -= np.where(self.event, of_cases[:, None], of_controls[:, None])
@@ -107,19 +103,20 @@ class Cells:
         influence *= self.scale
         return Positives(true, share - true, worth, influence)
 
-    def error(self, influence: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+    def error(self, influence: np.ndarray, estimate: np.ndarray, counted: int = 1) -> np.ndarray:
         """The standard error of a mean to which a patient adds ±(1 − t), ±t or nothing.
 
         Imagined patients keep it above 0 where a sample happens to hold none of some kind.
+        `counted` is how much the mean moves, in those steps, when a patient changes sides.
         """
         t, (control, case) = self.thresholds, self.one_patient
         if self.fixed_prevalence:
             # Each class stands alone here, and may hold only a few patients on one side.
             variance = np.zeros(len(t))
             for members, one in [(self.event, case * (1 - t)), (~self.event, control * t)]:
-                own = (influence[:, :-1][:, members] ** 2).sum(axis=1)
+                own = ((influence[:, :-1][:, members] / counted) ** 2).sum(axis=1)
                 variance += np.maximum(own + PSEUDO_PATIENTS * one**2, LEAST_PATIENTS * one**2)
-            return np.sqrt(variance)
+            return counted * np.sqrt(variance)
         imagined = case**2 * ((1 - t) ** 2 + estimate**2) + control**2 * (t**2 + estimate**2)
         return np.sqrt(np.vecdot(influence, influence) + 2 * PSEUDO_PATIENTS * imagined)
 

@@ -1,15 +1,14 @@
 """The ADAPT index of Lee and Wu (2016) and its relatives. All of these trust the risks."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pai_adapt.adapt.cohort import read_cohort, read_thresholds
 from pai_adapt.errors import InputError
 
 
-def adapt_index(risk: Any, threshold: float, weights: Any = None) -> float:
+def adapt_index(risk: ArrayLike, threshold: float, weights: ArrayLike | None = None) -> float:
     """The average deviation about the probability threshold: the mean of \\|risk − threshold\\|.
 
     It assumes that the risks are calibrated, and rewards overconfidence if they are not. Where
@@ -29,14 +28,14 @@ def adapt_index(risk: Any, threshold: float, weights: Any = None) -> float:
     >>> round(adapt_index([0.05, 0.6], threshold=0.2, weights=[0.9, 0.1]), 3)
     0.175
     """
-    cohort, thresholds = read_cohort(risk, weights=weights), read_thresholds([threshold])
+    cohort, thresholds = read_cohort(risk, None, {"weights": weights}), read_thresholds([threshold])
     if len(cohort.risks) > 1:
         raise InputError("adapt_index scores one model. For several, use adapt_curve.")
     (risks,) = cohort.risks.values()
     return float(cohort.weight @ np.abs(risks - thresholds[0]))
 
 
-def bounds(prevalence: Any, threshold: Any) -> tuple[Any, Any]:
+def bounds(prevalence: float, threshold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """ADAPT for the null model and for a perfect one.
 
     >>> np.round(bounds(0.1, 0.2), 2).tolist()
@@ -46,27 +45,7 @@ def bounds(prevalence: Any, threshold: Any) -> tuple[Any, Any]:
     return np.abs(prevalence - threshold), perfect
 
 
-def spread_indices(risk: np.ndarray, weights: np.ndarray | None = None) -> dict[str, Any]:
-    """Gini, Pietra and scaled Brier from the spread of calibrated risks, along the last axis.
-
-    >>> {name: float(value) for name, value in spread_indices(np.array([0.25, 0.75])).items()}
-    {'gini': 0.5, 'pietra': 0.5, 'scaled_brier': 0.25}
-    """
-    order = np.argsort(risk, axis=-1)
-    risk = np.take_along_axis(np.asarray(risk), order, axis=-1)
-    shares = np.ones(risk.shape[-1]) if weights is None else np.asarray(weights, float)[order]
-    shares = shares / shares.sum(axis=-1, keepdims=True)
-    prevalence = np.vecdot(risk, shares)
-    deviation, scale = risk - prevalence[..., None], prevalence * (1 - prevalence)
-    below_minus_above = 2 * shares.cumsum(axis=-1) - shares - 1
-    return {
-        "gini": np.vecdot(risk, shares * below_minus_above) / scale,
-        "pietra": np.vecdot(np.abs(deviation), shares) / (2 * scale),
-        "scaled_brier": np.vecdot(deviation**2, shares) / scale,
-    }
-
-
-def rating_table(diseased: Any, non_diseased: Any, prevalence: float) -> pd.DataFrame:
+def rating_table(diseased: ArrayLike, non_diseased: ArrayLike, prevalence: float) -> pd.DataFrame:
     """Each rating's share of the population and its risk, by Bayes' rule.
 
     The first two arguments count the patients per rating, with and without the disease. Score

@@ -1,27 +1,32 @@
 """Turn a marker, such as a blood value or a rating, into risks that can be scored honestly."""
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, StratifiedKFold
 
-from pai_adapt import codes, columns
-from pai_adapt.adapt.cohort import EVENT, as_series, read_cohort
-from pai_adapt.adapt.survival import incidence
+from pai_adapt.adapt.cohort import Design, as_series, read_cohort
 from pai_adapt.errors import InputError, require_count
+from pai_adapt.read import codes, columns
+from pai_adapt.read.splits import assign_folds
+from pai_adapt.read.survival import EVENT, incidence
 
 FOLDS = 10
 
 
 def marker_risks(
-    marker: Any, outcome: Any, seed: int = 0, accept: Any = None, **options: Any
+    marker: ArrayLike,
+    outcome: ArrayLike,
+    seed: int = 0,
+    accept: columns.Names = None,
+    **design: Unpack[Design],
 ) -> pd.Series:
     """Each patient's risk from a logistic regression on the marker, fitted without that patient.
 
     Ten folds are used. A stated prevalence, weights and censoring enter the fits as weights;
-    `options` are those of `adapt_curve`. A row that is left out gets NaN. A value that looks
+    the options are those of `adapt_curve`. A row that is left out gets NaN. A value that looks
     like a missing code is refused, unless `accept` names the marker.
 
     Pass the marker itself to `risk_metrics` too: folds break its ties against the outcome, so
@@ -35,18 +40,14 @@ def marker_risks(
     True
     """
     require_count(seed, "seed", 0, 2**32 - 1)
-    if options.get("counts") is not None:
+    if design.get("counts") is not None:
         raise InputError("Cross-validating a marker needs a row per patient, without counts.")
     values = columns.as_numbers(as_series([("marker", marker), ("outcome", outcome)])[0])
-    if not any(columns.fits_pattern(values.name, name) for name in columns.as_list(accept)):
+    if not columns.is_listed(values.name, accept):
         codes.refuse_undeclared(values)
     # Any risks will do to find the complete rows and their weights.
-    blank = 0 * values
-    cohort = read_cohort(
-        {values.name: blank if isinstance(marker, pd.Series) else blank.to_numpy()},
-        outcome,
-        **options,
-    )
+    blank = 0 * (values if isinstance(marker, pd.Series) else values.to_numpy())
+    cohort = read_cohort({values.name: blank}, outcome, design)
     rows = np.arange(len(values))[cohort.rows]
     assert cohort.status is not None
     x, y = values.to_numpy()[rows, None], cohort.status == EVENT
@@ -56,8 +57,8 @@ def marker_risks(
             f"{FOLDS} non-events. Pass risks from an existing model instead."
         )
     risks = np.full(len(values), np.nan)
-    splitter = StratifiedKFold if np.bincount(cohort.status).min() >= FOLDS else KFold
-    for train, test in splitter(FOLDS, shuffle=True, random_state=seed).split(x, cohort.status):
+    fold = assign_folds(cohort.status, None, FOLDS, seed)
+    for test, train in ((fold == k, np.flatnonzero(fold != k)) for k in range(FOLDS)):
         scaled = (x - x[train].mean()) / (x[train].std() or 1)
         mass = incidence(cohort.status[train], cohort.weight[train]).mass
         # Large weights leave just enough penalty to keep the fit finite under perfect separation.

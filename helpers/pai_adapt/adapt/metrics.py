@@ -1,27 +1,35 @@
 """The usual companions of a decision curve: discrimination and calibration."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import expit
 
-from pai_adapt.adapt.cohort import EVENT, Cohort, as_series, read_cohort
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, as_series, read_cohort
 from pai_adapt.adapt.estimate import Z, thresholds_passed
-from pai_adapt.adapt.logistic import expit, fit_logistic
-from pai_adapt.adapt.survival import incidence
-from pai_adapt.columns import as_numbers
+from pai_adapt.adapt.logistic import fit_logistic
 from pai_adapt.errors import InputError, require_count
+from pai_adapt.read.columns import as_numbers
+from pai_adapt.read.survival import EVENT, incidence
 
 # Risks of exactly 0 or 1 are moved this far inwards to get log odds.
 EDGE = 1e-6
 
 
-def risk_metrics(risks: Any, outcome: Any, markers: Any = None, **options: Any) -> pd.DataFrame:
+def risk_metrics(
+    risks: Risks,
+    outcome: ArrayLike,
+    markers: Mapping[str, ArrayLike] | None = None,
+    **design: Unpack[Design],
+) -> pd.DataFrame:
     """A row per model: AUC, Gini, Pietra, Brier scores, and calibration intercept and slope.
 
     All are measured on outcomes; `_low` and `_high` give 95% intervals. The intercept is fitted
     with the slope held at 1. Censored patients pass their weight on to those still followed,
-    which assumes that censoring is unrelated to risk. `options` are those of `adapt_curve`.
+    which assumes that censoring is unrelated to risk. The options are those of `adapt_curve`.
 
     `markers` maps a model from `marker_risks` to its marker, from which the AUC is then taken.
 
@@ -31,7 +39,7 @@ def risk_metrics(risks: Any, outcome: Any, markers: Any = None, **options: Any) 
     >>> metrics.loc["model", ["auc", "brier"]].round(3).tolist()
     [0.875, 0.15]
     """
-    cohort = read_cohort(risks, outcome, **options)
+    cohort = read_cohort(risks, outcome, design)
     y, weight, variance = _resolved(cohort)
     prevalence, rows = weight @ y, {}
     scale = prevalence * (1 - prevalence)
@@ -56,14 +64,16 @@ def risk_metrics(risks: Any, outcome: Any, markers: Any = None, **options: Any) 
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
-def calibration_table(risks: Any, outcome: Any, groups: int = 10, **options: Any) -> pd.DataFrame:
+def calibration_table(
+    risks: Risks, outcome: ArrayLike, groups: int = 10, **design: Unpack[Design]
+) -> pd.DataFrame:
     """Predicted and observed risk in quantile groups, with Wilson's 95% interval.
 
     >>> calibration_table([0.2] * 4 + [0.6] * 2, [0, 0, 0, 1, 0, 1])["observed"].round(2).tolist()
     [0.25, 0.5]
     """
     require_count(groups, "groups", 1, 1_000)
-    cohort, rows = read_cohort(risks, outcome, **options), []
+    cohort, rows = read_cohort(risks, outcome, design), []
     status, counts = _status(cohort), np.rint(cohort.weight**2 / cohort.variance)
     for name, risk in cohort.risks.items():
         # Quantiles of the sample, not of the population, so that every group has enough rows.
@@ -75,11 +85,8 @@ def calibration_table(risks: Any, outcome: Any, groups: int = 10, **options: Any
             weight, variance = cohort.weight[members], cohort.variance[members]
             fit = incidence(status[members], weight)
             p, spread = min(fit.estimate, 1.0), variance @ fit.influence**2
-            size = (
-                p * (1 - p) / spread
-                if 1e-12 < p < 1 - 1e-12
-                else weight.sum() ** 2 / variance.sum()
-            )
+            varies = 1e-12 < p < 1 - 1e-12
+            size = p * (1 - p) / spread if varies else weight.sum() ** 2 / variance.sum()
             centre = (size * p + Z**2 / 2) / (size + Z**2)
             margin = Z * np.sqrt(size * p * (1 - p) + Z**2 / 4) / (size + Z**2)
             predicted = np.average(risk[members], weights=weight)
@@ -89,14 +96,14 @@ def calibration_table(risks: Any, outcome: Any, groups: int = 10, **options: Any
     return pd.DataFrame(rows, columns=["model", "patients", "predicted", "observed", "low", "high"])
 
 
-def risk_distribution(risks: Any, outcome: Any, **options: Any) -> pd.DataFrame:
+def risk_distribution(risks: Risks, outcome: ArrayLike, **design: Unpack[Design]) -> pd.DataFrame:
     """The share of events, and of non-events, in each 0.025-wide band of predicted risk.
 
     >>> table = risk_distribution([0.9, 0.3, 0.3, 0.1], [1, 1, 0, 0])
     >>> table[["events", "non_events"]].sum().tolist()
     [1.0, 1.0]
     """
-    cohort, edges, tables = read_cohort(risks, outcome, **options), np.arange(41) / 40, []
+    cohort, edges, tables = read_cohort(risks, outcome, design), np.arange(41) / 40, []
     y, weight, _ = _resolved(cohort)
     for name, risk in cohort.risks.items():
         table = {"model": name, "from_risk": edges[:-1], "to_risk": edges[1:]}

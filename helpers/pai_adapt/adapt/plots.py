@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pai_adapt.style import GREY, MARKERS, PALE, axes, line, plain
+from pai_adapt.errors import require_choice
+from pai_adapt.show.style import GREY, MARKERS, PALE, axes, line, plain
 
 THRESHOLD = "Threshold probability"
 
@@ -16,6 +17,7 @@ def plot_adapt(curve: pd.DataFrame, kind: str | None = None, ax: Axes | None = N
     are shaded with their simultaneous band if the table has one, else their pointwise interval.
     """
     ax, kind = axes(ax), kind or ("observed" if "adapt_observed" in curve else "predicted")
+    require_choice(kind, [k for k in ("observed", "predicted") if f"adapt_{k}" in curve], "kind")
     first = _first_model(curve)
     limits = first["threshold"], first["adapt_null"], first["adapt_perfect"]
     ax.fill_between(*limits, facecolor=PALE, edgecolor=GREY, linewidth=0.8, label="null to perfect")
@@ -32,19 +34,17 @@ def plot_decision_curve(
     ax, first = axes(ax), _first_model(curve)
     t, prevalence, treat_all = (
         first["threshold"],
-        first["prevalence"].iloc[0],
+        first["prevalence"].max(),
         first["net_benefit_all"],
     )
-    label, everyone, nobody, top = {
+    avoided = 100 * (t - prevalence) / t.where(t > 0), 100 * (1 - prevalence)
+    measures = {
         "net_benefit": ("Net benefit (true positives per patient)", treat_all, 0 * t, prevalence),
         "standardised_net_benefit": ("Standardised net benefit", treat_all / prevalence, 0 * t, 1),
-        "interventions_avoided": (
-            "Net interventions avoided per 100",
-            0 * t,
-            100 * (t - prevalence) / t.where(t > 0),
-            100 * (1 - prevalence),
-        ),
-    }[measure]
+        "interventions_avoided": ("Net interventions avoided per 100", 0 * t, *avoided),
+    }
+    require_choice(measure, measures, "measure")
+    label, everyone, nobody, top = measures[measure]
     ax.plot(t, everyone, color=GREY, linewidth=1, label="treat all")
     ax.plot(t, nobody, color=GREY, linewidth=1, linestyle=":", label="treat none")
     _draw_models(ax, curve, measure, None)
@@ -57,12 +57,8 @@ def plot_difference(differences: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
     pairs = differences["model"].astype(str) + " − " + differences["reference"].astype(str)
-    _draw_models(
-        ax,
-        differences.assign(model=pairs),
-        "difference",
-        "band_" if "band_low" in differences else "",
-    )
+    shading = "band_" if "band_low" in differences else ""
+    _draw_models(ax, differences.assign(model=pairs), "difference", shading)
     ax.set(xlabel=THRESHOLD, ylabel="Difference in observed ADAPT")
     return ax
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from pai_adapt import columns
 from pai_adapt.errors import InputError, require_choice
+from pai_adapt.read import columns
 
 
 def composite_outcome(

@@ -3,21 +3,23 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from pai_adapt.errors import InputError, require_count
-from pai_adapt.pai.fitting import Arrays, Training
+from pai_adapt.errors import InputError, require_count, require_type
+from pai_adapt.pai.models.fitting import Arrays, Training
+from pai_adapt.pai.models.paper import Regressor
+from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.pipelines import VALIDATIONS, Pipeline, make_pipeline
-from pai_adapt.pai.preprocess import Preprocessor
 from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult
-from pai_adapt.pai.splits import derived_seed, plan_folds
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread, run_tasks
+from pai_adapt.read.columns import as_list
+from pai_adapt.read.splits import assign_folds, derived_seed
 
 MAX_FOLDS = 100
 MAX_REPEATS = 1_000
+MAX_LEAVE_ONE_OUT = 5_000
 
 
 def evaluate_pai(
@@ -28,7 +30,7 @@ def evaluate_pai(
     seed: int = 0,
     n_jobs: int = -1,
     *,
-    regressor: Any = "ridge",
+    regressor: Regressor = "ridge",
     intercept: bool = True,
 ) -> PaiResult:
     """Cross-validate a treatment rule, and measure what following it would have gained.
@@ -60,12 +62,12 @@ def evaluate_pai(
 
 def compare_pipelines(
     trial: Trial,
-    pipelines: Iterable[str] | Mapping[Any, str | Pipeline],
+    pipelines: Iterable[str] | Mapping[str, str | Pipeline],
     folds: int = 5,
     repeats: int = 100,
     seed: int = 0,
     n_jobs: int = -1,
-) -> dict[Any, PaiResult]:
+) -> dict[str, PaiResult]:
     """`evaluate_pai` for several pipelines, with the same results in less time.
 
     Examples
@@ -75,20 +77,21 @@ def compare_pipelines(
     >>> list(compare_pipelines(trial, ["traditional", "advanced"], repeats=2, n_jobs=1))
     ['traditional', 'advanced']
     """
-    if not isinstance(trial, Trial):
-        raise InputError("Pass a Trial. Build one from your table with Trial.from_frame(...).")
+    require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
     require_count(folds, "folds", 2, MAX_FOLDS)
     require_count(repeats, "repeats", 1, MAX_REPEATS)
     require_count(seed, "seed", 0, 2**32 - 1)
-    named = pipelines if isinstance(pipelines, Mapping) else {name: name for name in pipelines}
+    named = (
+        pipelines if isinstance(pipelines, Mapping) else {name: name for name in as_list(pipelines)}
+    )
     chosen = {name: make_pipeline(pipeline) for name, pipeline in named.items()}
-    data, results = Arrays.of(trial), {}
+    data, results = trial.arrays(), {}
     for validation in VALIDATIONS:
         if group := {name: p for name, p in chosen.items() if p.validation == validation}:
-            plan = plan_folds(trial, validation, folds, repeats, seed)
+            plan = _plan_folds(trial, validation, folds, repeats, seed)
             runs = _cross_validate(data, list(group.values()), plan, seed, n_jobs)
             for (name, pipeline), (held_out, fits) in zip(group.items(), runs, strict=True):
-                results[name] = PaiResult(trial, held_out, fits, leaky=pipeline.leakage != "none")
+                results[name] = PaiResult(trial, held_out, fits, pipeline, seed)
     return {name: results[name] for name in chosen}
 
 
@@ -97,7 +100,7 @@ class Leaks:
     """What leaky pipelines fit on all patients, before any split."""
 
     preprocessed: tuple[Preprocessor, np.ndarray] | None
-    selected: list[Any]
+    selected: list[object]
 
 
 def fit_leaks(data: Arrays, pipelines: list[Pipeline], seed: int) -> Leaks:
@@ -129,6 +132,30 @@ def run_fold(
             (HeldOut.of(fitted, X, propensity), FoldFit.of(fitted, training.preprocessor))
         )
     return outputs
+
+
+def _plan_folds(
+    trial: Trial, validation: str, folds: int, repeats: int, seed: int
+) -> list[np.ndarray]:
+    """For each repetition, each patient's fold."""
+    units = np.arange(len(trial)) if trial.cluster is None else trial.cluster
+    least = max(folds, 4) if validation == "k-fold" else 3
+    for position, arm in enumerate(trial.arms):
+        if (size := len(np.unique(units[trial.arm == position]))) < least:
+            unit = "patients" if trial.cluster is None else "clusters"
+            raise InputError(
+                f"Arm {arm!r} of column {trial.treatment.name!r} has {size} {unit} with an "
+                f"outcome; these folds need at least {least}. Use fewer folds or other arms."
+            )
+    if validation == "k-fold":
+        seeds = [derived_seed(seed, repetition) for repetition in range(repeats)]
+        return [assign_folds(trial.arm, trial.cluster, folds, each) for each in seeds]
+    if len(trial) > MAX_LEAVE_ONE_OUT:
+        raise InputError(
+            f"Leave-one-out refits once per patient and stops at {MAX_LEAVE_ONE_OUT:,} patients; "
+            f"this trial has {len(trial):,}. Use the mixed pipeline."
+        )
+    return [units]
 
 
 def _cross_validate(

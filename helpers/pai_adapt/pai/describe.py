@@ -1,12 +1,12 @@
 """Tables that describe a trial and its analysis, for a manuscript."""
 
 from collections import Counter
-from typing import Any
 
 import pandas as pd
 
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
+from pai_adapt.show.style import number
 
 MAX_LEVELS = 8
 PATIENTS_PER_PREDICTOR = 20
@@ -53,7 +53,7 @@ def baseline_table(trial: Trial) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", columns=trial.arms).rename_axis("predictor")
 
 
-def paper_table(results: dict[Any, PaiResult]) -> pd.DataFrame:
+def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
     """The paper's Table 2, a column per result: means over repetitions, with SDs in brackets."""
     labels = {
         "mean_abs_pai": "mean |PAI|",
@@ -72,13 +72,8 @@ def paper_table(results: dict[Any, PaiResult]) -> pd.DataFrame:
             cells[label] = _number(mean) + ("" if pd.isna(sd) else f" ({_number(sd)})")
         for suffix, label in {"": "Student's test", "_welch": "Welch's test"}.items():
             share, p = summary[f"share_significant{suffix}"], runs[f"p{suffix}"].iloc[0]
-            cells[label] = (
-                "–"
-                if pd.isna(share)
-                else p_value(p)
-                if len(runs) == 1
-                else f"{share:.0%} significant"
-            )
+            tested = p_value(p) if len(runs) == 1 else f"{share:.0%} significant"
+            cells[label] = "–" if pd.isna(share) else tested
         gain, low, high = summary[["gain", "gain_low", "gain_high"]]
         cells["gain"] = _number(gain)
         cells["its 90% interval"] = "–" if result.leaky else f"{_number(low)} to {_number(high)}"
@@ -88,46 +83,29 @@ def paper_table(results: dict[Any, PaiResult]) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def probast_items(result: PaiResult, pipeline: str) -> pd.DataFrame:
+def probast_items(result: PaiResult) -> pd.DataFrame:
     """The PROBAST analysis items that a run can answer, by the rules of the PAI review."""
-    trial = result.trial
-    terms = sum(
-        max(c.nunique() - 1, 1) if c.dtype == "category" else 1 for _, c in trial.predictors.items()
+    trial, repeats, lost = result.trial, len(result.held_out), len(result.trial.lost)
+    levels = trial.predictors.select_dtypes("category").nunique()
+    terms = trial.predictors.shape[1] + (levels - 2).clip(lower=0).sum()
+    size, unit = trial.kind.size(trial.outcome)
+    enough = f"{size / terms:.1f} {unit} per candidate term; {PATIENTS_PER_PREDICTOR} are asked for"
+    scheme = (
+        "low" if repeats > 1 and len(trial) > 100 else "medium",
+        f"k-fold; repetitions: {repeats}",
     )
-    size, unit = len(trial), "patients"
-    if trial.binary:
-        size, unit = trial.outcome.value_counts().min(), "patients with the rarer outcome"
-    lost = len(trial.lost)
-    validation = "low" if len(result.held_out) > 1 and len(trial) > 100 else "medium"
-    validation, leakage = ("high", "high") if pipeline == "traditional" else (validation, "low")
+    leakage = "low", "every step is fitted inside the fold"
+    if result.leaky:
+        scheme, leakage = ("high", "leave-one-out"), ("high", "selection saw all patients")
+    imputed = "predictors are imputed, once per fold; outcomes never"
     rows = [
-        (
-            "4.1 sample size",
-            _yes(size >= PATIENTS_PER_PREDICTOR * terms),
-            f"{size / terms:.1f} {unit} per candidate term; {PATIENTS_PER_PREDICTOR} are asked for",
-        ),
+        ("4.1 sample size", _yes(size >= PATIENTS_PER_PREDICTOR * terms), enough),
         ("4.2 predictor handling", "Y", "continuous predictors enter on their own scale"),
         ("4.3 everyone analysed", _yes(not lost), f"{lost} left out for a missing outcome"),
-        (
-            "4.4 missing data",
-            "PN" if result.leaky else "PY",
-            "predictors are imputed, once per fold; outcomes never",
-        ),
+        ("4.4 missing data", "PN" if result.leaky else "PY", imputed),
         ("4.5 no univariable selection", "Y", "predictors are weighed jointly"),
-        (
-            "4.8.1 validation",
-            validation,
-            "leave-one-out"
-            if validation == "high"
-            else f"k-fold; repetitions: {len(result.held_out)}",
-        ),
-        (
-            "4.8.2 leakage",
-            leakage,
-            "selection saw all patients"
-            if result.leaky
-            else "every step is fitted inside the fold",
-        ),
+        ("4.8.1 validation", *scheme),
+        ("4.8.2 leakage", *leakage),
         ("4.8 overfitting", _yes(not result.leaky), "follows from 4.8.1 and 4.8.2"),
     ]
     return pd.DataFrame(rows, columns=["item", "rating", "because"])
@@ -143,11 +121,7 @@ def p_value(p: float) -> str:
 
 
 def _number(value: float) -> str:
-    return (
-        "–"
-        if pd.isna(value)
-        else f"{value:z.{3 if 0 < abs(value) < 0.01 else 2}f}".replace("-", "−")
-    )
+    return number(value, 3 if 0 < abs(value) < 0.01 else 2)
 
 
 def _yes(passed: bool) -> str:

@@ -1,38 +1,28 @@
 """A result in words."""
 
 import math
+from collections.abc import Mapping
 
-from pai_adapt import __version__
 from pai_adapt.pai.describe import p_value
+from pai_adapt.pai.measures.benefit import POWER
+from pai_adapt.pai.measures.gain import ALPHA
+from pai_adapt.pai.models import preprocess
+from pai_adapt.pai.models.chances import CLIP_FRACTION
 from pai_adapt.pai.result import PaiResult
-
-MODELS = {
-    "direct": "A prognostic model for all arms was fitted, and its residuals were regressed on "
-    "centred treatment × predictors (an R-learner; Nie and Wager 2021). Both were additive "
-    "models with Bayesian shrinkage, and the average treatment effect was not shrunk.",
-    "advanced": "In each arm, predictors were selected by an elastic net, and the outcome was "
-    "predicted by {regressor}.",
-    "mixed": "One linear regression held treatment, predictors and their interactions, reduced "
-    "in three rounds (p < 0.2, 0.1 and 0.05).",
-}
-MODELS["traditional"] = MODELS["mixed"]
-REGRESSORS = {
-    "ridge": "ridge regression",
-    "tuned": "ridge regression, with both penalties tuned by inner cross-validation",
-    "forest": "a random forest of 100 trees",
-}
+from pai_adapt.show.style import number
+from pai_adapt.sources import __version__
 
 
 def amount(value: float, result: PaiResult) -> str:
     """A difference in outcome units, rounded to about a hundredth of the outcome's SD."""
     digits = max(0, 2 - math.floor(math.log10(result.trial.outcome.std())))
-    return f"{value:z.{digits}f}".replace("-", "−")
+    return number(value, digits)
 
 
-def interval(result: PaiResult, estimate: float, low: float, high: float, p: float) -> str:
+def interval(result: PaiResult, values: Mapping[str, float], key: str) -> str:
     """An estimate with its 90% interval and one-sided p-value."""
-    shown = [amount(value, result) for value in (estimate, low, high)]
-    return f"{shown[0]} (90% interval {shown[1]} to {shown[2]}; one-sided {p_value(p)})"
+    shown, low, high = (amount(values[key + end], result) for end in ["", "_low", "_high"])
+    return f"{shown} (90% interval {low} to {high}; one-sided {p_value(values[key + '_p'])})"
 
 
 def verdict_text(result: PaiResult) -> str:
@@ -51,20 +41,13 @@ def verdict_text(result: PaiResult) -> str:
         )
     if summary["share_switched"] == 0:
         shares = result.arms["share_recommended"]
-        arm = (
-            repr(shares.idxmax())
-            if shares.max() == 1
-            else "whichever did best in the training patients"
-        )
+        arm = repr(shares.idxmax()) if shares.max() == 1 else "whichever did best in training"
         return (
             f"No gain is shown. The rule gave every patient the same arm ({arm}), so it did not "
             "personalise and there is no gain to test. That does not prove that all patients "
             "respond alike."
         )
-    gain = interval(result, *summary[["gain", "gain_low", "gain_high", "gain_p"]])
-    unit = f"in units of {trial.outcome.name!r}"
-    if trial.binary and trial.outcome.max() - trial.outcome.min() == 1:
-        unit = "in the probability of the good outcome"
+    gain, unit = interval(result, summary, "gain"), trial.kind.unit
     measured = (
         f"Against giving everyone the best single arm, its gain per patient, {unit}, is {gain}."
     )
@@ -79,21 +62,54 @@ def verdict_text(result: PaiResult) -> str:
     return f"No gain is shown for this rule. {measured} {moved} {caveat}"
 
 
-def methods_text(result: PaiResult, pipeline: str, regressor: str, folds: int, seed: int) -> str:
+def power_text(result: PaiResult, smallest: float) -> str:
+    """What the smallest detectable gain means for this verdict."""
+    moral = "If a smaller gain would be worth having, the trial may well have missed it."
+    if result.verdict == "helps":
+        moral = "A rule that moves fewer patients, or a lucky trial, can show less."
+    return (
+        f"The smallest gain that a trial of this size could have shown with {POWER:.0%} power is "
+        f"about {amount(smallest, result)}, for a rule that moves half of the patients. {moral}"
+    )
+
+
+def dropout_text(result: PaiResult, weighted: Mapping[str, float]) -> str:
+    """Who had no outcome, and the gain weighted for that if it was computed."""
+    flow = result.trial.flow.loc[result.trial.arms]
+    lost = [f"{arm}: {n} ({n / of:.0%})" for arm, (of, n, _) in flow.iterrows()]
+    text = f"This rests on the {len(result.trial)} patients with an outcome. "
+    text += f"Without one: {'; '.join(lost)}."
+    if weighted:
+        text += (
+            f" Weighted for dropout, the gain is {interval(result, weighted, 'gain_weighted')}. "
+            "This assumes that dropout depends only on the arm and the predictors."
+        )
+    return text
+
+
+def confounding_text(result: PaiResult, n_clipped: int) -> str:
+    """What the analysis of observational records assumes."""
+    dropped = [entry for fit in result.fits for entry in fit.dropped]
+    names = sorted({name for name, step, _ in dropped if step in ("missing", "rare")})
+    return (
+        "These are observational records, so all of this assumes no unmeasured confounding. Too "
+        f"incomplete or too rare to adjust for: {', '.join(names) or 'nothing'}. For {n_clipped} "
+        f"of {len(result.trial)} patients, the chance of an arm was clipped in at least one "
+        f"repetition: raised to {CLIP_FRACTION:.0%} of that arm's share."
+    )
+
+
+def methods_text(result: PaiResult) -> str:
     """A methods paragraph for a manuscript."""
-    trial, repeats = result.trial, len(result.held_out)
+    trial, repeats, folds = result.trial, len(result.held_out), result.held_out[0].fold.max() + 1
     arms = ", ".join(f"{arm}: {trial.flow.loc[arm, 'analysed']}" for arm in trial.arms)
-    pruned = "indicators under 10% and one of each pair more similar than 0.75"
-    if not trial.randomised:
-        pruned = "very small categories and one of each pair more similar than 0.99"
     sentences = [
         f"We analysed {len(trial)} patients with an observed outcome ({arms}); "
         f"{len(trial.lost)} without one were left out.",
-        f"The outcome was {trial.outcome.name} ({trial.better} is better), with "
+        f"The outcome was {trial.kind.description} ({trial.better} is better), with "
         f"{trial.predictors.shape[1]} candidate baseline predictors.",
-        f"Predictors with over 30% missing values, constants, {pruned} were dropped. Missing "
-        "values were imputed by the mode or, for continuous predictors, by chained equations.",
-        MODELS[pipeline].format(regressor=REGRESSORS[regressor]),
+        preprocess.description(adjusting=not trial.randomised),
+        result.pipeline.model.description,
     ]
     if result.leaky:
         sentences.append(
@@ -101,16 +117,11 @@ def methods_text(result: PaiResult, pipeline: str, regressor: str, folds: int, s
             "biases the results in favour of the rule."
         )
     else:
-        split = (
-            "stratified by arm"
-            if trial.clusters is None
-            else f"keeping each {trial.clusters.name} within one fold"
-        )
-        chances = (
-            "the allocation shares"
-            if trial.randomised
-            else "cross-fitted logistic propensities, raised to at least a tenth of the arm's share"
-        )
+        split, chances = "stratified by arm", "the allocation shares"
+        if trial.clusters is not None:
+            split = f"keeping each {trial.clusters.name} within one fold"
+        if not trial.randomised:
+            chances = f"cross-fitted propensities of at least {CLIP_FRACTION:.0%} of an arm's share"
         sentences += [
             f"Every step was fitted within the training folds of {repeats} × {folds}-fold "
             f"cross-validation, {split}.",
@@ -118,11 +129,11 @@ def methods_text(result: PaiResult, pipeline: str, regressor: str, folds: int, s
             f"and the best single arm of the training fold, using {chances}.",
             f"Estimates and {'' if trial.clusters is None else 'cluster-robust '}standard errors "
             "were averaged over repetitions, adding the variance due to the splits, for a "
-            "one-sided test at 5% and a two-sided 90% interval.",
+            f"one-sided test at {ALPHA:.0%} and a two-sided {1 - 2 * ALPHA:.0%} interval.",
         ]
     sentences.append(
         "The Personalized Advantage Index (DeRubeis et al. 2014) is the predicted outcome under "
         "the arm received against that under the best other arm. "
-        f"We used pai-adapt {__version__} with seed {seed}."
+        f"We used pai-adapt {__version__} with seed {result.seed}."
     )
     return " ".join(sentences)

@@ -1,16 +1,16 @@
 """A pipeline is a model, a validation scheme, and what is fitted before the split."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, get_args
 
-from sklearn.base import BaseEstimator, is_regressor
+from pai_adapt.errors import InputError, require_choice, require_type
+from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel
+from pai_adapt.pai.models.base import Model
+from pai_adapt.pai.models.paper import Regressor
 
-from pai_adapt.errors import InputError, require_choice
-from pai_adapt.pai.direct import DirectModel
-from pai_adapt.pai.models import JointModel, PerArmModel
-
-VALIDATIONS = ("k-fold", "leave-one-out")
-LEAKAGES = ("none", "preprocessing", "selection")
+Validation = Literal["k-fold", "leave-one-out"]
+Leakage = Literal["none", "preprocessing", "selection"]
+VALIDATIONS, LEAKAGES = get_args(Validation), get_args(Leakage)
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,12 @@ class Pipeline:
         and predictor selection too.
     """
 
-    model: Any
-    validation: str = "k-fold"
-    leakage: str = "none"
+    model: Model
+    validation: Validation = "k-fold"
+    leakage: Leakage = "none"
 
     def __post_init__(self) -> None:
+        require_type(self.model, Model, "model", " Pass one such as JointModel().")
         require_choice(self.validation, VALIDATIONS, "validation")
         require_choice(self.leakage, LEAKAGES, "leakage")
 
@@ -45,7 +46,7 @@ PIPELINES = {
 
 
 def make_pipeline(
-    pipeline: str | Pipeline, regressor: Any = "ridge", intercept: bool = True
+    pipeline: str | Pipeline, regressor: Regressor = "ridge", intercept: bool = True
 ) -> Pipeline:
     """A named pipeline, or a variant of the advanced one.
 
@@ -63,14 +64,14 @@ def make_pipeline(
     PerArmModel(regressor='tuned')
     """
     if not isinstance(pipeline, Pipeline):
-        require_choice(pipeline, PIPELINES, "pipeline")
-    if regressor == "ridge" and intercept:
+        require_choice(pipeline, list(PIPELINES), "pipeline")
+    if regressor == "ridge" and intercept is True:
         return pipeline if isinstance(pipeline, Pipeline) else PIPELINES[pipeline]
     if pipeline != "advanced":
         raise InputError(
             'regressor and intercept vary the advanced pipeline: set pipeline="advanced".'
         )
-    if not (isinstance(regressor, BaseEstimator) and is_regressor(regressor)):
+    if isinstance(regressor, str):
         require_choice(regressor, ["ridge", "tuned", "forest"], "regressor")
     if regressor == "forest":
         from sklearn.ensemble import RandomForestRegressor

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pai_adapt.errors import require_choice
 from pai_adapt.pai.result import PaiResult
-from pai_adapt.style import BLUE, GREY, PALE, axes, line, plain, plot_intervals
+from pai_adapt.show.style import BLUE, GREY, PALE, axes, line, plain, plot_intervals
 
 
 def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -23,18 +24,9 @@ def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
         summary[[f"{key}_{group}" for group in groups]] for key in ["mean", "sd", "n"]
     )
     ax.errorbar([0, 1], means, sds, fmt="o", capsize=4, color=BLUE)
-    ax.set_xticks(
-        [0, 1],
-        [
-            f"{name}\n(n = {n:.0f})"
-            for name, n in zip(["optimal", "non-optimal"], sizes, strict=True)
-        ],
-    )
-    ax.set(
-        xlim=(-0.6, 1.6),
-        xlabel="Arm received",
-        ylabel=f"{plain(result.trial.outcome.name, 30)} (mean ± SD)",
-    )
+    ax.set_xticks([0, 1], map("{}\n(n = {:.0f})".format, ["optimal", "non-optimal"], sizes))
+    ax.set(xlim=(-0.6, 1.6), xlabel="Arm received")
+    ax.set_ylabel(f"{plain(result.trial.outcome.name, 30)} (mean ± SD)")
     return ax
 
 
@@ -74,6 +66,7 @@ def plot_benefit_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def plot_drivers(table: pd.DataFrame, target: str, most: int = 10, ax: Axes | None = None) -> Axes:
     """One target's largest weights in `driver_table`, ± their SD over folds."""
+    require_choice(target, table["target"].unique(), "target")
     rows = table[table["target"] == target][:most].set_index("predictor")
     weight, sd = rows["weight"], rows["weight_sd"]
     ax = plot_intervals(

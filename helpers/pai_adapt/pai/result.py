@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pai_adapt.pai import effects, gain
-from pai_adapt.pai.fitting import TIE, Fitted
-from pai_adapt.pai.preprocess import Preprocessor
+from pai_adapt.pai.measures import gain, paper
+from pai_adapt.pai.models.fitting import TIE, Fitted
+from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.pai.pipelines import Pipeline
 from pai_adapt.pai.trial import Trial
 
 
@@ -27,15 +28,8 @@ class HeldOut:
     @classmethod
     def of(cls, fitted: Fitted, X: np.ndarray, propensity: np.ndarray | None) -> Self:
         predicted, ones = fitted.predict(X), np.ones(len(X), dtype=np.int8)
-        varies = np.full(len(X), fitted.varies)
-        return cls(
-            predicted,
-            fitted.choose(predicted),
-            fitted.best_arm * ones,
-            varies,
-            0 * ones,
-            propensity,
-        )
+        best_arm, varies = fitted.best_arm * ones, np.full(len(X), fitted.varies)
+        return cls(predicted, fitted.choose(predicted), best_arm, varies, 0 * ones, propensity)
 
     @classmethod
     def join(cls, parts: list[Self], fold: np.ndarray) -> Self:
@@ -60,14 +54,8 @@ class FoldFit:
 
     @classmethod
     def of(cls, fitted: Fitted, preprocessor: Preprocessor) -> Self:
-        model = fitted.model
-        return cls(
-            preprocessor.features_,
-            preprocessor.dropped_,
-            model.used_,
-            model.moderators_,
-            fitted.weights,
-        )
+        features, dropped, model = preprocessor.features_, preprocessor.dropped_, fitted.model
+        return cls(features, dropped, model.used_, model.moderators_, fitted.weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +65,12 @@ class PaiResult:
     trial: Trial
     held_out: list[HeldOut]
     fits: list[FoldFit]
-    leaky: bool = False
+    pipeline: Pipeline
+    seed: int
+
+    @property
+    def leaky(self) -> bool:
+        return self.pipeline.leakage != "none"
 
     @cached_property
     def repetitions(self) -> pd.DataFrame:
@@ -92,14 +85,13 @@ class PaiResult:
         p_values = runs.filter(regex="^p(_|$)")
         means = runs.drop(columns=p_values.columns).mean()
         significant = (p_values < gain.ALPHA).mean().where(p_values.notna().any())
+        spread = runs[["cohens_d", "cohens_d_top50", "mae", "rmse", "correlation"]].std()
         summary = {
             "n": len(trial),
             "n_left_out": trial.flow["left_out"].sum(),
             "repeats": len(runs),
             **means,
-            **runs[["cohens_d", "cohens_d_top50", "mae", "rmse", "correlation"]]
-            .std()
-            .add_suffix("_sd"),
+            **spread.add_suffix("_sd"),
             "p": p_values["p"].median(),
             **significant.rename(lambda name: "share_significant" + name[1:]),
             "repeats_without_top50": runs["cohens_d_top50"].isna().sum(),
@@ -137,7 +129,7 @@ class PaiResult:
         table.insert(0, "received", trial.treatment.array)
         table.insert(1, "outcome", trial.outcome.array)
         return table.assign(
-            pai=effects.personalized_advantage(predicted, trial.arm),
+            pai=paper.personalized_advantage(predicted, trial.arm),
             agreement=gain.pick(votes, recommended),
         )
 
@@ -164,7 +156,7 @@ class PaiResult:
     def scores(self, run: HeldOut) -> np.ndarray:
         """Doubly robust losses, patients × arms, in one repetition."""
         trial = self.trial
-        return gain.doubly_robust_scores(run.predicted, trial.arm, trial.loss, self.propensity(run))
+        return trial.kind.scores(run.predicted, trial.arm, trial.loss, self.propensity(run))
 
     def __repr__(self) -> str:
         gained, d = self.summary[["gain", "cohens_d"]]
@@ -177,7 +169,7 @@ class PaiResult:
     def _metrics(self, run: HeldOut) -> dict[str, float]:
         trial = self.trial
         varies = bool(run.varies.mean() > 0.5)
-        row = effects.paper_metrics(
+        row = paper.paper_metrics(
             run.predicted, trial.arm, trial.loss, varies, trial.arms, self._tie
         )
         row["mean_optimal"] *= trial.sign
@@ -202,6 +194,6 @@ def prediction_table(
     """A prediction per arm, the recommended arm, and its advantage over the next best."""
     table = pd.DataFrame(sign * predicted, index, [f"predicted_{arm}" for arm in arms])
     return table.assign(
-        advantage=np.abs(effects.personalized_advantage(predicted, recommended)),
+        advantage=np.abs(paper.personalized_advantage(predicted, recommended)),
         recommended=np.array(arms, dtype=object)[recommended],
     )

@@ -1,21 +1,21 @@
 """A treatment rule fitted to a whole trial, for new patients and for external validation."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pai_adapt import columns
-from pai_adapt.errors import InputError, listing, require_count
-from pai_adapt.pai import chances
-from pai_adapt.pai.fitting import Arrays, Fitted, Training
+from pai_adapt.errors import InputError, listing, require_count, require_type
+from pai_adapt.pai.models import chances
+from pai_adapt.pai.models.fitting import Fitted, Training
+from pai_adapt.pai.models.paper import Regressor
+from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
-from pai_adapt.pai.preprocess import Preprocessor
 from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult, prediction_table
 from pai_adapt.pai.screen import screen_new_patients
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
+from pai_adapt.read import columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,11 +32,17 @@ class Rule:
         """The best single arm in the trial that the rule was fitted to."""
         return self.arms[self.fitted.best_arm]
 
-    def features(self, patients: pd.DataFrame) -> np.ndarray:
-        """The patients' predictors as the model sees them."""
-        return self.preprocessor.transform(self.preprocessor.schema.encode(patients))
+    @property
+    def dropped(self) -> pd.DataFrame:
+        """The predictors and categories that preprocessing left out, and why."""
+        return pd.DataFrame(self.preprocessor.dropped_, columns=["predictor", "rule", "reason"])
 
-    def recommend(self, patients: pd.DataFrame, accept: Any = None) -> pd.DataFrame:
+    def features(self, patients: pd.DataFrame) -> pd.DataFrame:
+        """The patients' predictors as the model sees them: filled in, coded and scaled."""
+        X = self.preprocessor.transform(self.preprocessor.schema.encode(patients))
+        return pd.DataFrame(X, patients.index, self.preprocessor.features_)
+
+    def recommend(self, patients: pd.DataFrame, accept: columns.Names = None) -> pd.DataFrame:
         """A prediction per arm, the recommended arm, and its advantage over the next best.
 
         Columns are found by name. Missing values are imputed, and a category that the trial
@@ -51,8 +57,9 @@ class Rule:
             n_missing=np.isnan(raw).sum(axis=1), n_unseen=self.preprocessor.unseen(raw).sum(axis=1)
         )
 
-    def validate(self, trial: Trial, seed: int = 0, accept: Any = None) -> PaiResult:
+    def validate(self, trial: Trial, seed: int = 0, accept: columns.Names = None) -> PaiResult:
         """Measure the rule, unchanged, in a second trial with the same arms and predictors."""
+        require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
         if [*map(columns.same_label, trial.arms)] != [*map(columns.same_label, self.arms)]:
             raise InputError(
                 f"The second trial's arms are {listing(trial.arms)}, but the rule chooses among "
@@ -69,9 +76,10 @@ class Rule:
             )
             shares = np.bincount(trial.arm) / len(trial)
             held_out = replace(held_out, propensity=chances.clip(modelled, shares))
-        return PaiResult(trial, [held_out], [FoldFit.of(self.fitted, self.preprocessor)])
+        fit = FoldFit.of(self.fitted, self.preprocessor)
+        return PaiResult(trial, [held_out], [fit], Pipeline(self.fitted.model), seed)
 
-    def _encode(self, patients: pd.DataFrame, accept: Any) -> np.ndarray:
+    def _encode(self, patients: pd.DataFrame, accept: columns.Names) -> np.ndarray:
         raw = self.preprocessor.schema.encode(patients)
         screen_new_patients(patients, raw, self.preprocessor, accept)
         return raw
@@ -85,7 +93,7 @@ def fit_rule(
     pipeline: str | Pipeline = "direct",
     seed: int = 0,
     *,
-    regressor: Any = "ridge",
+    regressor: Regressor = "ridge",
     intercept: bool = True,
 ) -> Rule:
     """Fit a pipeline to all of a trial's patients. The options are those of `evaluate_pai`.
@@ -100,7 +108,8 @@ def fit_rule(
     >>> rule.recommend(new_patients)["recommended"].tolist()
     ['B', 'B', 'B', 'B']
     """
+    require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
     require_count(seed, "seed", 0, 2**32 - 1)
     model = make_pipeline(pipeline, regressor, intercept).model
-    training = on_one_thread(Training, Arrays.of(trial), np.arange(len(trial)), seed)
+    training = on_one_thread(Training, trial.arrays(), np.arange(len(trial)), seed)
     return Rule(training.preprocessor, on_one_thread(training.fit, model), trial.arms, trial.sign)

@@ -1,19 +1,15 @@
 """Stop the mistakes that would give a plausible but wrong result."""
 
 import re
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from pai_adapt import codes, columns
 from pai_adapt.errors import listing, refuse_suspect
-from pai_adapt.pai.chances import cross_fitted_chances
-
-if TYPE_CHECKING:
-    from pai_adapt.pai.preprocess import Preprocessor
-    from pai_adapt.pai.trial import Trial
+from pai_adapt.pai.models.chances import cross_fitted_chances
+from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.read import codes, columns
 
 PATIENT = r"(pat(ient)?|subj(ect)?|participant|record|case|person|proband|p|u|usubj)"
 PATIENT_ID = re.compile(
@@ -28,49 +24,62 @@ MAX_AUC, MIN_P = 0.7, 1e-4
 MIN_ROWS, ENOUGH_ROWS = 20, 5_000
 
 
-def screen(trial: "Trial", table: pd.DataFrame, id_column: Any, accept: Any) -> None:
-    """Raise for the first sign of a mistake, except in the columns that the user accepts."""
-    accepted = set(columns.match_columns(table, accept))
-    if accepted >= set(table.columns):
-        return
-    suspects = [name for name in trial.predictors if name not in accepted]
-    cluster = None if trial.clusters is None else trial.clusters.name
-    named_id = None if id_column is None else columns.get_column(table, id_column).name
+def check_repeats(table: pd.DataFrame, id_column: str | None, exempt: list[str | None]) -> None:
+    """Stop at a repeat in the named id, or else in any column that is named like one."""
+    named = None if id_column is None else columns.get_column(table, id_column).name
     for name, column in table.items():
-        is_id = name == named_id if named_id else _names_patients(name) and column.nunique() > 5
-        if is_id and name not in accepted and name != cluster:
-            _check_repeats(column)
-    everyone = pd.concat([trial.predictors[suspects], trial.lost[suspects]])
-    for _, column in everyone.items():
+        is_id = name == named if named else _names_patients(name) and column.nunique() > 5
+        repeated = column.dropna()[lambda ids: ids.duplicated(keep=False)] if is_id else column[:0]
+        if len(repeated) and name not in exempt:
+            rows = repeated.index[repeated == repeated.iloc[0]]
+            refuse_suspect(
+                name,
+                f"has repeated ids: {columns.label(repeated.iloc[0])!r} is in rows "
+                f"{listing(rows)}. Give each patient one row (wide format), with visits as columns",
+            )
+
+
+def check_columns(predictors: pd.DataFrame, roles: list[pd.Series], accepted: list[str]) -> None:
+    """Stop at an identifier among the predictors, and at a missing code anywhere."""
+    for _, column in predictors.items():
         _check_identifier(column.dropna())
-    for column in [trial.outcome, trial.treatment, *(column for _, column in everyone.items())]:
+    for column in [*roles, *(column for _, column in predictors.items())]:
         if column.name not in accepted:
             codes.refuse_undeclared(column)
 
-    if len(trial) < MIN_ROWS or not suspects:
+
+def check_links(
+    predictors: pd.DataFrame,
+    outcome: pd.Series,
+    arm: pd.Series,
+    cluster: np.ndarray | None,
+    randomised: bool,
+) -> None:
+    """Stop at predictors that give away the outcome or the arm."""
+    if len(outcome) < MIN_ROWS or predictors.empty:
         return
-    rows = np.sort(np.random.default_rng(0).permutation(len(trial))[:ENOUGH_ROWS])
-    predictors, outcome = trial.predictors[suspects].iloc[rows], trial.outcome.iloc[rows]
+    rows = np.sort(np.random.default_rng(0).permutation(len(outcome))[:ENOUGH_ROWS])
+    predictors, outcome, arm = predictors.iloc[rows], outcome.iloc[rows], arm.iloc[rows]
     for name, column in predictors.items():
-        for role, target in {"outcome": outcome, "arm": trial.treatment.iloc[rows]}.items():
+        for role, target in {"outcome": outcome, "arm": arm}.items():
             if _restates(column, target):
                 refuse_suspect(
                     name, f"restates the {role} {target.name!r}. Remove it from predictors"
                 )
     _check_sum(predictors, outcome)
-    if trial.randomised:
-        cluster_of = None if trial.cluster is None else pd.factorize(trial.cluster[rows])[0]
-        _check_allocation(predictors, trial.arm[rows], cluster_of)
+    if randomised:
+        cluster = None if cluster is None else pd.factorize(cluster[rows])[0]
+        _check_allocation(predictors, arm.cat.codes.to_numpy(int), cluster)
 
 
 def screen_new_patients(
-    table: pd.DataFrame, raw: np.ndarray, fitted: "Preprocessor", accept: Any
+    table: pd.DataFrame, raw: np.ndarray, fitted: Preprocessor, accept: columns.Names
 ) -> None:
     """Stop missing codes and recoded binary predictors in a later table, encoded as `raw`."""
     unseen = fitted.unseen(raw)
     for position, name in enumerate(fitted.schema.names):
         values = pd.Series(raw[:, position], name=name).dropna()
-        if any(columns.fits_pattern(name, pattern) for pattern in columns.as_list(accept)):
+        if columns.is_listed(name, accept):
             continue
         if position not in fitted.schema.levels:
             codes.refuse_undeclared(values, fitted.ranges_[position])
@@ -87,20 +96,8 @@ def screen_new_patients(
             refuse_suspect(name, f"is not coded as in the trial ({listing(known)}). Recode it")
 
 
-def _names_patients(name: Any) -> bool:
+def _names_patients(name: object) -> bool:
     return bool(PATIENT_ID.fullmatch(re.sub(r"[\W_]", "", str(name).lower())))
-
-
-def _check_repeats(ids: pd.Series) -> None:
-    ids = ids.dropna()
-    repeated = ids[ids.duplicated(keep=False)]
-    if len(repeated):
-        rows = repeated.index[repeated == repeated.iloc[0]]
-        refuse_suspect(
-            ids.name,
-            f"has repeated ids: {columns.label(repeated.iloc[0])!r} is in rows {listing(rows)}. "
-            "Give each patient one row (wide format), with follow-up visits as columns",
-        )
 
 
 def _check_identifier(values: pd.Series) -> None:

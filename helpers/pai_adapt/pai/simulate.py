@@ -1,5 +1,6 @@
 """Simulated anxiety trials in which every patient's outcome under every arm is known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pai_adapt.errors import require_choice, require_count
+from pai_adapt.errors import InputError, require_choice, require_count
 from pai_adapt.pai.trial import Trial
 from pai_adapt.sources import load_data
 
@@ -63,7 +64,7 @@ def simulate_trial(
     shape: str = "linear",
     n_predictors: int = 57,
     missing: float = 0.04,
-    seed: Any = 0,
+    seed: int | Sequence[int] | np.random.Generator = 0,
 ) -> SimulatedTrial:
     """Simulate a randomised trial of arms A, B, ... with a skewed outcome of mean 12.8 and SD 8.
 
@@ -88,11 +89,15 @@ def simulate_trial(
     catalogue = _catalogue("simulated/predictors")
     require_count(n_predictors, "n_predictors", 5, len(catalogue))
     require_choice(shape, SHAPES, "shape")
+    for size in arm_sizes:
+        require_count(size, "An arm's size", 1, 10**6)
+    if individual_sd < 0 or not 0 <= missing < 1:
+        raise InputError("individual_sd cannot be negative, and missing is a share under 1.")
     catalogue = catalogue[:n_predictors]
     rng, n = np.random.default_rng(seed), sum(arm_sizes)
     latent, correlation = _latent_traits(catalogue, n, rng)
 
-    def combination(weights: Any) -> np.ndarray:
+    def combination(weights: np.ndarray) -> np.ndarray:
         weights = np.asarray(weights, dtype=float)
         return latent @ weights / np.sqrt(weights @ correlation @ weights)
 

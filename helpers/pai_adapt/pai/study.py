@@ -4,14 +4,14 @@ import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from pai_adapt.errors import require_choice
 from pai_adapt.pai.crossval import compare_pipelines
-from pai_adapt.pai.gain import ALPHA, pick
+from pai_adapt.pai.measures.gain import ALPHA, pick
 from pai_adapt.pai.models import JointModel, PerArmModel
 from pai_adapt.pai.pipelines import LEAKAGES, PIPELINES, VALIDATIONS, Pipeline
 from pai_adapt.pai.result import PaiResult
@@ -19,7 +19,7 @@ from pai_adapt.pai.rule import fit_rule
 from pai_adapt.pai.simulate import SimulatedTrial, simulate_trial
 from pai_adapt.parallel import run_tasks
 
-MODELS = {"one model": JointModel, "per arm": PerArmModel}
+MODELS: dict[str, type] = {"one model": JointModel, "per arm": PerArmModel}
 FACTORS = ["validation", "leakage", "model", "selector"]
 FACTORIAL = {
     " | ".join([validation, leakage, model, selector]): Pipeline(
@@ -37,6 +37,7 @@ NAMED_CELLS = {
     "direct": "direct",
 }
 KEYS = ["design", "n", "allocation", "average_effect", "individual_sd", "pipeline"]
+DESIGNS = ["parallel", "binary", "clusters", "observational", "external"]
 N_CLUSTERS, CLUSTER_SD = 30, 2.5
 
 
@@ -55,6 +56,11 @@ class Scenario:
     n_predictors: int = 40
     missing: float = 0.0
     repeats: int = 3
+
+    def __post_init__(self) -> None:
+        require_choice(self.design, DESIGNS, "design")
+        for name in self.pipelines:
+            require_choice(name, PIPELINES | FACTORIAL, "pipeline")
 
     def simulate(self, number: int, cohort: int = 0) -> SimulatedTrial:
         """Trial `number`. Scenarios that differ only in pipelines or trials share their data."""
@@ -91,13 +97,7 @@ def _stored_studies() -> dict[str, list[Scenario]]:
     gain.append(Scenario(614, ("advanced",), 400, average_effect=3.2))
     designs = [
         Scenario(300, ("advanced", "direct"), 1000, effect, 0, allocation, design, n_predictors=12)
-        for design, allocation in [
-            ("parallel", "1:1:1"),
-            ("binary", "1:1"),
-            ("clusters", "1:1"),
-            ("observational", "1:1"),
-            ("external", "1:1"),
-        ]
+        for design, allocation in (dict.fromkeys(DESIGNS, "1:1") | {"parallel": "1:1:1"}).items()
         for effect in (0, 3.2)
     ]
     return {"gain": gain, "designs": designs, "factorial": factorial}
@@ -106,7 +106,7 @@ def _stored_studies() -> dict[str, list[Scenario]]:
 STUDIES = _stored_studies()
 
 
-def run_trial(scenario: Scenario, number: int) -> list[dict[str, Any]]:
+def run_trial(scenario: Scenario, number: int) -> list[dict[str, object]]:
     """Simulate one trial, and return a row of scores for each pipeline."""
     simulated = scenario.simulate(number)
     pipelines = {name: (FACTORIAL | PIPELINES)[name] for name in scenario.pipelines}
@@ -128,7 +128,9 @@ def run_trial(scenario: Scenario, number: int) -> list[dict[str, Any]]:
 
 
 def run_study(
-    scenarios: Iterable[Scenario], n_jobs: int = -1, run: Callable[..., Any] = run_trial
+    scenarios: Iterable[Scenario],
+    n_jobs: int = -1,
+    run: Callable[[Scenario, int], list] = run_trial,
 ) -> pd.DataFrame:
     """A row per scenario, trial and pipeline. `run` may be a cached `run_trial`.
 

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pai_adapt import columns
-from pai_adapt.errors import InputError, listing, require_choice
-from pai_adapt.pai.screen import screen
+from pai_adapt.errors import InputError, listing, require_choice, require_type
+from pai_adapt.pai import screen
+from pai_adapt.pai.models.fitting import Arrays
+from pai_adapt.pai.models.preprocess import Schema
+from pai_adapt.read import columns
+from pai_adapt.read.columns import Label, Names
+from pai_adapt.read.outcomes import Outcome, kind_of
 
 MAX_PATIENTS = 1_000_000
 MAX_PREDICTORS = 1_000
@@ -40,6 +44,7 @@ class Trial:
     predictors: pd.DataFrame
     outcome: pd.Series
     treatment: pd.Series
+    kind: Outcome
     better: str
     flow: pd.DataFrame
     lost: pd.DataFrame
@@ -54,15 +59,15 @@ class Trial:
         *,
         outcome: str,
         treatment: str,
-        predictors: Any,
+        predictors: Names,
         better: str,
-        categorical: Any = None,
-        event: Any = None,
-        arms: Any = None,
+        categorical: Names = None,
+        event: Label | None = None,
+        arms: Names = None,
         cluster: str | None = None,
         randomised: bool = True,
         id: str | None = None,
-        accept: Any = None,
+        accept: Names = None,
     ) -> Self:
         """Check a table with one row per patient and pick its columns.
 
@@ -101,11 +106,13 @@ class Trial:
         ...                  better="lower")
         Trial(4 patients in A (2) and B (2); predictors: 1; lower 'score' is better)
         """
+        require_type(table, pd.DataFrame, "table", " Read a file with read_table.")
         require_choice(better, ["lower", "higher"], "value for better:")
         require_choice(randomised, [True, False], "value for randomised:")
         if len(table) > MAX_PATIENTS:
             raise InputError(f"The table has {len(table):,} rows; the limit is {MAX_PATIENTS:,}.")
-        scores = _read_outcome(columns.get_column(table, outcome), event)
+        kind = kind_of(columns.get_column(table, outcome), event)
+        scores = kind.read(table[kind.name])
         recorded = columns.as_labels(columns.get_column(table, treatment))
         received = _choose_arms(recorded, arms)
         if scores.name == received.name:
@@ -123,6 +130,7 @@ class Trial:
             predictors=baseline[kept],
             outcome=scores[kept],
             treatment=received[kept],
+            kind=kind,
             better=better,
             flow=_flow(recorded, kept),
             lost=baseline[lost],
@@ -131,7 +139,14 @@ class Trial:
             randomised=randomised,
         )
         trial._check_analysable()
-        screen(trial, table, id, accept)
+        accepted = columns.match_columns(table, accept)
+        if set(accepted) < set(table.columns):
+            suspects = baseline.drop(columns=accepted, errors="ignore")
+            screen.check_repeats(table, id, [*accepted, getattr(clusters, "name", None)])
+            screen.check_columns(suspects[kept | lost], [trial.outcome, trial.treatment], accepted)
+            screen.check_links(
+                suspects[kept], trial.outcome, trial.treatment, trial.cluster, randomised
+            )
         return trial
 
     @cached_property
@@ -159,10 +174,12 @@ class Trial:
         """Each patient's cluster, numbered from 0."""
         return None if self.clusters is None else pd.factorize(self.clusters)[0]
 
-    @cached_property
-    def binary(self) -> bool:
-        """Whether the outcome takes only two values."""
-        return self.outcome.nunique() == 2
+    def arrays(self) -> Arrays:
+        schema, shares = Schema.of(self.predictors), np.bincount(self.arm) / len(self)
+        raw = schema.encode(self.predictors)
+        return Arrays(
+            schema, raw, self.arm, self.loss, shares, self.randomised, self.kind, self.sign
+        )
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -199,13 +216,7 @@ class Trial:
             )
 
 
-def _read_outcome(column: pd.Series, event: Any) -> pd.Series:
-    if event is None and (columns.holds_numbers(column) or columns.as_labels(column).nunique() > 2):
-        return columns.as_numbers(column)
-    return columns.as_events(column, event)
-
-
-def _choose_arms(recorded: pd.Series, arms: Any) -> pd.Series:
+def _choose_arms(recorded: pd.Series, arms: Names) -> pd.Series:
     known = {columns.same_label(arm): arm for arm in recorded.cat.categories}
     wanted = [columns.same_label(arm) for arm in columns.as_list(arms)] or list(known)
     for arm in wanted:
@@ -221,7 +232,7 @@ def _flow(arms: pd.Series, kept: np.ndarray) -> pd.DataFrame:
 
 
 def _read_predictors(
-    table: pd.DataFrame, patterns: Any, categorical: Any, reserved: list[Any]
+    table: pd.DataFrame, patterns: Names, categorical: Names, reserved: list[str]
 ) -> pd.DataFrame:
     names = columns.match_columns(table, patterns, reserved)
     if not 1 <= len(names) <= MAX_PREDICTORS:

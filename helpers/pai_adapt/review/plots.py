@@ -1,62 +1,45 @@
 """Figures for PROBAST ratings. Each takes `ax=` and returns the axes."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 from matplotlib.patches import Patch
 
-from pai_adapt.style import BLUE, GREY, RED, SKY, axes, plain
+from pai_adapt.review.probast import ANSWERS
+from pai_adapt.show.style import BLUE, GREY, RED, SKY, axes, plain
 
 # Every cell also carries its rating as text, so the colours are never the only cue.
-COLOURS = {
-    "low": "#5CC6A9",
-    "Y": "#5CC6A9",
-    "PY": "#BFE8DC",
-    "medium": "#F5D58F",
-    "unclear": "#F0E442",
-    "PN": "#F2BFA0",
-    "N": RED,
-    "high": RED,
-    "NI": SKY,
-    "NA": "#C9C9C9",
-    "not rated": "white",
-}
+COLOURS = {"low": "#5CC6A9", "Y": "#5CC6A9", "PY": "#BFE8DC", "medium": "#F5D58F"}
+COLOURS |= {"unclear": "#F0E442", "PN": "#F2BFA0", "N": RED, "high": RED, "NI": SKY}
+COLOURS |= {"NA": "#C9C9C9", "not rated": "white"}
 SYMBOLS = {"low": "+", "medium": "o", "unclear": "?", "high": "−", "not rated": "·"}
-NAMES = {
-    "Y": "yes",
-    "PY": "probably yes",
-    "PN": "probably no",
-    "N": "no",
-    "NI": "no information",
-    "NA": "not applicable",
-}
+NAMES = {key: words[0] for key, words in ANSWERS.items()} | {"NA": "not applicable"}
 
 
 def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """A cell per analysis and column. The figure grows with the table, so text keeps its size."""
-    cells = ratings.astype(object).fillna("not rated")
+    cells = ratings.astype(object).fillna("not rated").rename(index=plain, columns=_heading)
     ax = axes(ax, height=2.3 + 0.23 * len(cells), width=max(6.4, 3.2 + 0.27 * cells.shape[1]))
-    present = [rating for rating in COLOURS if cells.eq(rating).any(axis=None)]
-    for rating in present:
-        rows, columns = np.nonzero(cells.eq(rating).to_numpy())
-        ax.bar(columns, 0.9, 0.92, rows - 0.45, color=COLOURS[rating], linewidth=0)
-        ink = "white" if COLOURS[rating] == RED else "black"
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            symbol = SYMBOLS.get(rating, rating)
-            ax.text(
-                column, row, symbol, ha="center", va="center", size=8, color=ink, in_layout=False
-            )
-    ax.set_xticks(range(cells.shape[1]), [_heading(name) for name in cells], rotation=90)
-    ax.set_yticks(range(len(cells)), [plain(label) for label in cells.index])
-    ax.set(xlim=(-0.5, cells.shape[1] - 0.5), ylim=(len(cells) - 0.5, -0.5), frame_on=False)
+    look = {"cmap": list(COLOURS.values()), "vmin": -0.5, "vmax": len(COLOURS) - 0.5, "cbar": False}
+    look |= {
+        "annot": cells.replace(SYMBOLS),
+        "fmt": "",
+        "annot_kws": {"size": 8, "in_layout": False},
+    }
+    codes = cells.map(list(COLOURS).index)
+    sns.heatmap(codes, linewidths=1.5, xticklabels=True, yticklabels=True, ax=ax, **look)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.tick_params("x", rotation=90)
+    ax.tick_params("y", rotation=0)
+    ax.set(xlabel="", ylabel="")
     keys = [
-        Patch(
-            facecolor=COLOURS[rating],
-            edgecolor=GREY,
-            label=f"{SYMBOLS.get(rating, rating)}  {NAMES.get(rating, rating)}",
-        )
-        for rating in present
+        Patch(fc=colour, ec=GREY, label=f"{SYMBOLS.get(key, key)}  {NAMES.get(key, key)}")
+        for key, colour in COLOURS.items()
+        if cells.eq(key).any(axis=None)
     ]
     ax.legend(handles=keys, loc="upper right", bbox_to_anchor=(1, 0), ncols=3)
     return ax
@@ -64,41 +47,19 @@ def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Per column, the share of analyses with each rating, labelled with their number."""
-    cells = ratings.astype(object).fillna("not rated")
-    ax, left = axes(ax, height=1.4 + 0.3 * cells.shape[1]), np.zeros(cells.shape[1])
-    for rating, colour in COLOURS.items():
-        counts = cells.eq(rating).sum().to_numpy()
-        if counts.any():
-            shares = 100 * counts / len(cells)
-            label = NAMES.get(rating, rating)
-            bars = ax.barh(
-                range(len(left)),
-                shares,
-                left=left,
-                color=colour,
-                edgecolor=GREY,
-                linewidth=0.4,
-                label=label,
-            )
-            numbers = [
-                str(count) if share >= 3 else ""
-                for count, share in zip(counts, shares, strict=True)
-            ]
-            ax.bar_label(
-                bars,
-                numbers,
-                label_type="center",
-                size=8,
-                color="white" if colour == RED else "black",
-            )
-            left += shares
-    ax.set_yticks(range(len(left)), [_heading(name) for name in cells])
-    ax.set(
-        xlabel=f"Share of the {len(cells)} analyses (%)",
-        xlim=(0, 100),
-        ylim=(len(left) - 0.5, -0.5),
-    )
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4)
+    cells = ratings.astype(object).fillna("not rated").rename(columns=_heading)
+    counts = pd.DataFrame({key: cells.eq(key).sum() for key in COLOURS})
+    counts, ax = counts.loc[:, counts.any()], axes(ax, height=1.4 + 0.3 * len(counts))
+    shares = 100 * counts / len(cells)
+    shares.plot.barh(stacked=True, color=COLOURS, edgecolor=GREY, linewidth=0.4, width=0.8, ax=ax)
+    for bars, key in zip(ax.containers, counts, strict=True):
+        numbers = counts[key].astype(str).where(shares[key] >= 3, "")
+        ink = "white" if COLOURS[key] == RED else "black"
+        ax.bar_label(cast(BarContainer, bars), numbers, label_type="center", size=8, color=ink)
+    ax.set(xlabel=f"Share of the {len(cells)} analyses (%)", xlim=(0, 100))
+    ax.invert_yaxis()
+    names = [NAMES.get(key, key) for key in counts]
+    ax.legend(ax.containers, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=4)
     return ax
 
 
@@ -114,11 +75,8 @@ def plot_effects(effects: pd.Series, ratings: pd.Series, ax: Axes | None = None)
         ax.hlines(values.mean(), position - 0.3, position + 0.3, color="black")
         labels.append(f"{rating}\n(n = {len(values)})")
     ax.set_xticks(range(len(present)), labels)
-    ax.set(
-        xlabel=_heading(str(ratings.name)).capitalize(),
-        ylabel="Effect size",
-        xlim=(-0.6, len(present) - 0.4),
-    )
+    ax.set(xlabel=_heading(str(ratings.name)).capitalize(), ylabel="Effect size")
+    ax.set_xlim(-0.6, len(present) - 0.4)
     return ax
 
 

@@ -1,13 +1,13 @@
 """PROBAST 2019 ratings: read them, suggest judgements, audit them and compare two raters."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import cohen_kappa_score
 
-from pai_adapt import columns
 from pai_adapt.errors import InputError, listing, require_choice
+from pai_adapt.read import columns
 from pai_adapt.sources import load_data
 
 DOMAINS = ["participants", "predictors", "outcome", "analysis"]
@@ -28,13 +28,8 @@ ANSWERS = {
     "NA": ["n/a", "not applicable"],
 }
 JUDGEMENTS = {"low": ["l", "+"], "unclear": ["u", "?"], "high": ["h", "-"]}
-LEVELS = {
-    "low": ["l"],
-    "medium": ["m", "moderate"],
-    "high": ["h"],
-    "NI": ANSWERS["NI"],
-    "NA": ANSWERS["NA"],
-}
+LEVELS = {"low": ["l"], "medium": ["m", "moderate"], "high": ["h"]}
+LEVELS |= {answer: ANSWERS[answer] for answer in ["NI", "NA"]}
 VOCABULARY = (
     dict.fromkeys(QUESTIONS.index, ANSWERS)
     | dict.fromkeys(ADDITIONS, LEVELS)
@@ -85,7 +80,7 @@ def read_ratings(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(ratings, dtype=object).set_axis(pd.Index(labels, name="label"))
 
 
-def suggest(ratings: pd.DataFrame, disregard: Any = None) -> pd.DataFrame:
+def suggest(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFrame:
     """What the answers suggest for each domain, and what the judged domains suggest overall.
 
     Any N or PN suggests high risk; otherwise any NI unclear; otherwise low. A domain that would
@@ -118,7 +113,7 @@ def overfitting_answer(ratings: pd.DataFrame) -> pd.Series:
     return passes.map({True: "Y", False: "N"}).astype(object).where(rated)
 
 
-def judge(ratings: pd.DataFrame, disregard: Any = None) -> pd.DataFrame:
+def judge(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFrame:
     """The final judgements: the assessor's where given, else the suggested ones, else unclear.
 
     Applicability is left out if nobody rated it.
@@ -130,7 +125,7 @@ def judge(ratings: pd.DataFrame, disregard: Any = None) -> pd.DataFrame:
     return ratings[rated].fillna(suggest(ratings, disregard)).fillna("unclear")
 
 
-def audit(ratings: pd.DataFrame, disregard: Any = None) -> pd.DataFrame:
+def audit(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFrame:
     """The assessor's judgements that differ from the suggested ones. They need not be errors.
 
     >>> len(audit(read_ratings(load_data("review/probast")), disregard="3.5"))
@@ -161,24 +156,15 @@ def agreement(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
         )
     rows = {}
     for item in first:
-        pairs = pd.DataFrame({"first": first[item], "second": second[item]}).dropna()
+        pairs = pd.DataFrame({"first": first[item], "second": second[item]}).dropna().to_numpy(str)
         if len(pairs):
-            agreed = (pairs["first"] == pairs["second"]).mean()
-            by_chance = (
-                pairs["first"].value_counts().mul(pairs["second"].value_counts()).sum()
-                / len(pairs) ** 2
-            )
-            rows[item] = (
-                len(pairs),
-                agreed,
-                (agreed - by_chance) / (1 - by_chance) if by_chance < 1 else np.nan,
-            )
-    return pd.DataFrame.from_dict(
-        rows, orient="index", columns=["rated", "agreed", "kappa"]
-    ).rename_axis("item")
+            kappa = cohen_kappa_score(*pairs.T) if len(np.unique(pairs)) > 1 else np.nan
+            rows[item] = len(pairs), np.mean(pairs[:, 0] == pairs[:, 1]), kappa
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["rated", "agreed", "kappa"])
+    return table.rename_axis("item")
 
 
-def _standard_name(name: Any) -> str:
+def _standard_name(name: object) -> str:
     text = columns.same_label(name)
     if number := re.match(r"q? ?(\d(?:[._,]\d)+)(?!\d)", text):
         return "q" + re.sub("[_,]", ".", number[1])

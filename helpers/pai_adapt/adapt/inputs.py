@@ -1,0 +1,95 @@
+"""From the ADAPT report's settings to its checked inputs."""
+
+import re
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from pai_adapt.adapt.cohort import Design, read_thresholds
+from pai_adapt.adapt.markers import marker_risks
+from pai_adapt.errors import InputError
+from pai_adapt.read import columns
+from pai_adapt.read.files import read_table
+from pai_adapt.read.outcomes import TimeToEvent
+from pai_adapt.read.survival import CENSORED, EVENT, NO_EVENT
+from pai_adapt.show.notebook import Settings
+
+COLUMN_ROLES = ["weights", "counts", "time"]
+# A conclusion about a range is checked at no fewer thresholds than this.
+RANGE_POINTS = 21
+MEANINGS = {NO_EVENT: "a competing event", EVENT: "the event", CENSORED: "censored"}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The file, read and checked. `chosen` holds no threshold, one, or the ends of a range."""
+
+    table: pd.DataFrame
+    risks: pd.DataFrame
+    markers: pd.DataFrame
+    outcome: pd.Series
+    design: Design
+    harm: dict[str, float]
+    thresholds: np.ndarray
+    chosen: np.ndarray
+
+    def endings(self) -> pd.DataFrame:
+        """How each label of a time-to-event outcome is read, and in how many rows."""
+        kind = TimeToEvent(self.outcome.name, self.design.get("event"), self.design.get("censored"))
+        meanings = pd.Series(kind.endings(self.outcome)).map(MEANINGS)
+        counts = columns.as_labels(self.outcome).value_counts()
+        return pd.DataFrame({"rows": counts, "read as": meanings}).rename_axis("ending")
+
+
+def read_inputs(settings: Settings) -> Inputs:
+    """Read and check all that the settings name, and turn markers into risks."""
+    table, given = _table(settings), settings.given()
+    outcome = columns.get_column(table, settings["outcome"])
+    roles = {key: columns.get_column(table, given[key]) for key in COLUMN_ROLES if key in given}
+    design = cast(
+        Design, {key: given[key] for key in Design.__annotations__ if key in given} | roles
+    )
+    reserved = [column.name for column in [outcome, *roles.values()]]
+    risks, markers = (
+        table[columns.match_columns(table, settings[key], reserved)] for key in ["risks", "markers"]
+    )
+    if twice := [
+        name for name in [*risks, *markers] if [*reserved, *risks, *markers].count(name) > 1
+    ]:
+        raise InputError(f"Column {twice[0]!r} is named twice. Give each column one role.")
+    for name, marker in markers.items():
+        risks[name] = marker_risks(marker, outcome, settings["seed"], settings["accept"], **design)
+    harm = columns.amounts_by_name(settings["harm"], risks, "harm")
+    return Inputs(table, risks, markers, outcome, design, harm, *_thresholds(settings))
+
+
+def _table(settings: Settings) -> pd.DataFrame:
+    if settings["data"]:
+        if not settings["outcome"] or not (settings["risks"] or settings["markers"]):
+            raise InputError("Name the outcome column with outcome= and the models' with risks=.")
+        return read_table(settings["data"], row_numbers=True, **settings.taken_by(read_table))
+    if settings["outcome"] or settings["risks"] or settings["markers"]:
+        raise InputError("Columns are named, but no data. Name the file.")
+    settings.fill(outcome="died", risks="old,new", threshold="0.2")
+    rng = np.random.default_rng(0)
+    age, marker = rng.standard_normal((2, 2000))
+    table = pd.DataFrame({"old": expit(-1.3 + 0.85 * age), "new": expit(-1.5 + age + marker)})
+    return table.assign(died=rng.random(len(table)) < table["new"])
+
+
+def _thresholds(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """Those to draw, and those to conclude at."""
+    grid = read_thresholds(settings["thresholds"] or None)
+    typed = ",".join(map(str, columns.as_list(settings["threshold"])))
+    if not typed:
+        return np.unique(grid), grid[:0]
+    if typed.count(",") > 1 or re.match(r"0,\d+$", typed):
+        raise InputError("Give one threshold, such as 0.2, or the two ends of a range: 0.1,0.3.")
+    ends = np.sort(read_thresholds(re.sub(r"(?<=\d)\s*(-|–|to)\s*", ",", typed)))
+    grid = np.union1d(grid, ends)
+    if ((grid >= ends[0]) & (grid <= ends[-1])).sum() < RANGE_POINTS:
+        grid = np.union1d(grid, np.linspace(ends[0], ends[-1], RANGE_POINTS).round(12))
+    return grid, ends

@@ -1,0 +1,1 @@
+"""Execute notebooks, publish the book, and regenerate the stored results."""

@@ -1,0 +1,86 @@
+"""From the PAI report's settings to its checked inputs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from pai_adapt.errors import InputError, require_extra
+from pai_adapt.pai.composite import composite_outcome
+from pai_adapt.pai.pipelines import PIPELINES, Pipeline, make_pipeline
+from pai_adapt.pai.simulate import stand_in
+from pai_adapt.pai.trial import Trial
+from pai_adapt.read import columns
+from pai_adapt.read.files import read_table
+from pai_adapt.show.notebook import Settings
+
+ROLES = ["outcome", "treatment", "predictors", "better"]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The files, read and checked. The first of `pipelines` is the main one."""
+
+    settings: Settings
+    table: pd.DataFrame
+    trial: Trial
+    pipelines: dict[str, Pipeline]
+    second_trial: Trial | None
+    new_patients: pd.DataFrame | None
+
+    def with_ids(self, rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+        """Put the patients' ids from a table, if it has the id column, before their rows."""
+        ids = columns.match_columns(table, columns.present_in(table, [self.settings["id"]]))
+        return pd.concat([table.loc[rows.index, ids], rows], axis=1)
+
+
+def read_inputs(settings: Settings) -> Inputs:
+    """Read and check all that the settings name. Roles that follow from them are filled in."""
+    if settings["shap"]:
+        require_extra("shap", "shap")
+    main, compare = settings["pipeline"], settings["compare"]
+    others = list(PIPELINES) if compare == "all" else columns.as_list(compare)
+    pipelines = {name: make_pipeline(name) for name in [main, *others]}
+    pipelines[main] = make_pipeline(main, settings["regressor"])
+    table = _first_table(settings)
+    trial = _as_trial(table, settings, settings["predictors"])
+    options = settings.taken_by(read_table)
+    options.update(sheet=settings["second_sheet"] or None, row_numbers=True, ignore_absent=True)
+    second, new = (
+        read_table(path, **options) if path else None
+        for path in (settings["validation_data"], settings["new_patients"])
+    )
+    second_trial = None if second is None else _as_trial(second, settings, list(trial.predictors))
+    return Inputs(settings, table, trial, pipelines, second_trial, new)
+
+
+def _first_table(settings: Settings) -> pd.DataFrame:
+    if settings["data"]:
+        table = read_table(settings["data"], row_numbers=True, **settings.taken_by(read_table))
+        if Path(settings["data"]).is_dir():
+            settings.fill(outcome="label", treatment="group", predictors="*")
+    elif settings.given().keys() & {*ROLES, "scales", "validation_data", "new_patients"}:
+        raise InputError("Columns or further files are named, but no data. Name the trial's file.")
+    else:
+        example = stand_in("Protect-AD", individual_sd=6)
+        table = example.table[["arm", "hama_post", *example.predictors]]
+        settings.update(outcome="hama_post", treatment="arm", predictors="*", better="lower")
+    if settings["scales"]:
+        if settings["outcome"] or settings["better"] == "higher":
+            raise InputError("With scales, omit outcome and better: a lower composite is better.")
+        settings.update(outcome="composite", better="lower")
+    if absent := [name for name in ROLES if not settings[name]]:
+        raise InputError(f"The {absent[0]!r} setting has no default. Pass it with {absent[0]}=.")
+    return table
+
+
+def _as_trial(table: pd.DataFrame, settings: Settings, predictors: columns.Names) -> Trial:
+    if settings["scales"]:
+        parts = read_table(settings["scales"])
+        composite = composite_outcome(table, parts, settings["diagnosis"] or None)
+        table = table.drop(columns=columns.match_columns(table, columns.get_column(parts, "name")))
+        table = table.assign(composite=composite)
+    roles = settings.taken_by(Trial.from_frame)
+    roles.update(predictors=predictors, better=settings["better"].lower())
+    roles.update(accept=columns.present_in(table, settings["accept"]))
+    return Trial.from_frame(table, **roles)

@@ -1,0 +1,156 @@
+"""Further questions put to held-out predictions. Each averages over the repetitions."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pai_adapt.errors import InputError, require_choice, require_count
+from pai_adapt.pai.measures import gain
+from pai_adapt.pai.models import chances
+from pai_adapt.pai.result import HeldOut, PaiResult
+from pai_adapt.read import columns
+
+POWER = 0.8
+MUCH_DROPOUT = 0.1
+
+
+def benefit_calibration(
+    result: PaiResult, groups: int = 5, arms: columns.Names = None
+) -> pd.DataFrame:
+    """Predicted and observed benefit by quantile of predicted benefit, with 90% intervals.
+
+    The benefit is that of the second of `arms` over the first; by default, of the last arm over
+    the first. Patients are ranked within their fold, so that folds are not compared. Ties, as
+    when a model predicts one benefit for all, are split at random.
+
+    Examples
+    --------
+    >>> from pai_adapt import evaluate_pai, simulate_trial
+    >>> trial = simulate_trial((400, 400), individual_sd=6, n_predictors=12).trial
+    >>> table = benefit_calibration(evaluate_pai(trial, repeats=1, n_jobs=1), groups=3)
+    >>> table["observed"].is_monotonic_increasing
+    True
+    """
+    require_count(groups, "groups", 2, max(2, len(result.trial) // 4))
+    rows, rng, cluster = [], np.random.default_rng(0), result.trial.cluster
+    for run in result.held_out:
+        predicted, observed = _benefits(result, run, arms)
+        shuffled = pd.Series(predicted.round(9)).sample(frac=1, random_state=rng)
+        ranks = shuffled.groupby(run.fold[shuffled.index])
+        place = (ranks.rank(method="first") - rng.random(len(shuffled))) / ranks.transform("size")
+        group = (groups * place.sort_index().to_numpy()).astype(int)
+        for number in np.unique(group):
+            members = group == number
+            estimate = gain.mean_and_error(
+                observed[members], None if cluster is None else cluster[members]
+            )
+            rows.append((number + 1, predicted[members].mean(), *estimate))
+    return _average(rows, "group", result)
+
+
+def benefit_curve(
+    result: PaiResult, least_benefits: columns.Names, arms: columns.Names = None
+) -> pd.DataFrame:
+    """The ADAPT curve for treatment benefit, over the least benefit δ worth having.
+
+    `predicted` is the mean of \\|predicted benefit − δ\\|, and `observed` the mean of ±(doubly
+    robust benefit − δ), with a 90% interval. `null` is what one arm for everyone scores.
+
+    Examples
+    --------
+    >>> from pai_adapt import evaluate_pai, simulate_trial
+    >>> trial = simulate_trial((400, 400), individual_sd=6, n_predictors=12).trial
+    >>> curve = benefit_curve(evaluate_pai(trial, repeats=1, n_jobs=1), [0])
+    >>> bool(curve["low"][0] > curve["null"][0])
+    True
+    """
+    rows, averages = [], []
+    for run in result.held_out:
+        predicted, observed = _benefits(result, run, arms)
+        averages.append(observed.mean())
+        for least in map(float, columns.as_list(least_benefits)):
+            worth = np.where(predicted > least, 1, -1) * (observed - least)
+            estimate = gain.mean_and_error(worth, result.trial.cluster)
+            rows.append((least, np.abs(predicted - least).mean(), *estimate))
+    table = _average(rows, "least_benefit", result)
+    return table.assign(null=np.abs(np.mean(averages) - table["least_benefit"]))
+
+
+def smallest_detectable_gain(result: PaiResult) -> float:
+    """The gain that this trial would show with 80% power, if a rule moved half its patients.
+
+    It is a floor: it takes the rule as given, and learning the rule costs further patients.
+    """
+    errors, rng = [], np.random.default_rng(0)
+    for run in result.held_out:
+        scores, n_arms = result.scores(run), len(result.trial.arms)
+        other = (run.best_arm + rng.integers(1, n_arms, len(scores))) % n_arms
+        contrast = gain.pick(scores, run.best_arm) - gain.pick(scores, other)
+        moved = rng.random(len(scores)) < 0.5
+        errors += [
+            gain.mean_and_error(half * contrast, result.trial.cluster)[1]
+            for half in (moved, ~moved)
+        ]
+    return float(special.stdtrit(result.freedom, [1 - gain.ALPHA, POWER]).sum() * np.mean(errors))
+
+
+def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
+    """The gain among all patients, if dropout depends only on the arm and the predictors.
+
+    Patients with an outcome are weighted by the inverse of their chance of having one. Unequal
+    dropout can unbalance the arms, so the chance of each arm among them is modelled too.
+    It is empty if no arm lost over 10%, or if there is no gain to weight.
+    """
+    trial, n, seed = result.trial, len(result.trial), result.seed
+    lost = (trial.flow["left_out"] / trial.flow["patients"])[trial.arms]
+    if lost.max() <= MUCH_DROPOUT or result.leaky or not result.summary["share_switched"]:
+        return {}
+    stayed = 1 * (np.arange(n + len(trial.lost)) < n)
+    staying = chances.cross_fitted_chances(
+        pd.concat([trial.predictors, trial.lost]), stayed, None, seed
+    )
+    weights = 1 / chances.clip(staying[:n, 1], stayed.mean())
+    propensity = chances.cross_fitted_chances(trial.predictors, trial.arm, trial.cluster, seed)
+    propensity = chances.clip(propensity, np.bincount(trial.arm) / n)
+    estimates = []
+    for run in result.held_out:
+        scores = trial.kind.scores(run.predicted, trial.arm, trial.loss, propensity)
+        gains = gain.pick(scores, run.best_arm) - gain.pick(scores, run.recommended)
+        estimates.append(gain.mean_and_error(gains, trial.cluster, weights))
+    values, errors = np.transpose(estimates)
+    inference = gain.infer(values, errors, result.freedom)
+    return {f"gain_weighted{suffix}": value for suffix, value in inference.items()}
+
+
+def overlap(result: PaiResult) -> pd.DataFrame:
+    """Each patient's mean modelled chance of each arm, and whether one was ever clipped."""
+    trial = result.trial
+    floor = chances.CLIP_FRACTION * np.bincount(trial.arm) / len(trial)
+    runs = [np.broadcast_to(result.propensity(run), run.predicted.shape) for run in result.held_out]
+    table = pd.DataFrame(sum(runs) / np.array(len(runs)), trial.outcome.index, trial.arms)
+    clipped = sum((run <= floor).any(axis=1) for run in runs)
+    return table.add_prefix("propensity_").assign(clipped=np.greater(clipped, 0))
+
+
+def _benefits(
+    result: PaiResult, run: HeldOut, arms: columns.Names
+) -> tuple[np.ndarray, np.ndarray]:
+    if result.leaky:
+        raise InputError("A leaky pipeline has seen the outcomes it is checked on. Use another.")
+    known = [columns.same_label(arm) for arm in result.trial.arms]
+    pair = [columns.same_label(arm) for arm in columns.as_list(arms)] or [known[0], known[-1]]
+    for arm in pair:
+        require_choice(arm, known, "arm")
+    if len(set(pair)) != 2 or len(pair) != 2:
+        raise InputError("A benefit is that of one arm over another. Name two arms.")
+    first, second = map(known.index, pair)
+    scores = result.scores(run)
+    return run.predicted[:, first] - run.predicted[:, second], scores[:, first] - scores[:, second]
+
+
+def _average(rows: list[tuple], key: str, result: PaiResult) -> pd.DataFrame:
+    averaged = []
+    for value, runs in pd.DataFrame(rows).groupby(0):
+        pooled = gain.infer(runs[2].to_numpy(), runs[3].to_numpy(), result.freedom)
+        averaged.append((value, runs[1].mean(), pooled[""], pooled["_low"], pooled["_high"]))
+    return pd.DataFrame(averaged, columns=[key, "predicted", "observed", "low", "high"])

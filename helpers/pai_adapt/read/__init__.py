@@ -1,0 +1,1 @@
+"""From a file to checked columns, and the kinds of outcome."""

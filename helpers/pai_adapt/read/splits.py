@@ -1,0 +1,25 @@
+"""Which fold each row is held out in."""
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedKFold
+
+
+def derived_seed(*keys: int) -> int:
+    """A seed that depends only on the keys, so that no task depends on the order of tasks."""
+    return int(np.random.SeedSequence([len(keys), *keys]).generate_state(1)[0])
+
+
+def assign_folds(
+    strata: np.ndarray, clusters: np.ndarray | None, folds: int, seed: int
+) -> np.ndarray:
+    """Random folds, balanced over the strata, with each cluster kept whole."""
+    if clusters is not None:
+        counts = np.zeros((clusters.max() + 1, strata.max() + 1))
+        np.add.at(counts, (clusters, strata), 1)
+        return assign_folds(counts.argmax(axis=1), None, folds, seed)[clusters]
+    splitter = StratifiedKFold if np.bincount(strata)[strata].min() >= folds else KFold
+    splits = splitter(folds, shuffle=True, random_state=seed).split(strata, strata)
+    fold = np.empty(len(strata), dtype=np.int16)
+    for number, (_, test) in enumerate(splits):
+        fold[test] = number
+    return fold

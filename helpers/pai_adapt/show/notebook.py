@@ -1,0 +1,87 @@
+"""What every notebook uses: checked parameters, computed prose, captioned figures and tables."""
+
+import re
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+from IPython.display import Markdown, display
+from matplotlib import axes, figure
+
+from pai_adapt.errors import InputError, require_choice
+from pai_adapt.read import columns
+from pai_adapt.show.blocks import Figure, Table
+from pai_adapt.show.page import render
+from pai_adapt.show.style import use_style
+from pai_adapt.sources import report_parameters
+
+
+class Settings(dict[str, Any]):
+    """A notebook's parameters, as the run uses them."""
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self.items() if value not in ("", None)}
+
+    def fill(self, **values: object) -> None:
+        """Set those that were left empty."""
+        self.update(values | self.given())
+
+    def taken_by(self, function: Callable[..., object]) -> dict[str, Any]:
+        """The given settings that are also arguments of a function."""
+        taken = signature(function).parameters
+        return {name: value for name, value in self.given().items() if name in taken}
+
+
+def start(namespace: dict[str, Any], report: str | None = None) -> Settings:
+    """Call with `globals()` after the parameter cell. It checks the parameters and sets the style.
+
+    Each parameter gets its declared type. One that the notebook does not have stops the run,
+    where papermill would only warn. A `report` names itself, and then needs no declared types.
+    """
+    known = report_parameters(report) if report else {}
+    kinds = {name: about.kind for name, about in known.items() if name in namespace}
+    for name, kind in namespace.get("__annotations__", {}).items():
+        if kind in (str, int, float, bool):
+            kinds[name] = kind.__name__
+    for cell in namespace.get("In", []):
+        if cell.startswith("# Parameters\n"):  # papermill's own cell
+            for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE):
+                require_choice(name, [*namespace.get("__annotations__", kinds)], "parameter")
+    used = {name: _convert(name, namespace[name], kind) for name, kind in kinds.items()}
+    namespace.update(used)
+    use_style()
+    # A copy made from an earlier version lacks the parameters added since.
+    lacking = {name: _convert(name, about.default, about.kind) for name, about in known.items()}
+    return Settings(lacking | used)
+
+
+def say(text: str) -> None:
+    """Show Markdown prose whose numbers were computed."""
+    text = re.sub(r"(?<=[\s(])-(?=0\.0+\b)", "", text)
+    display(Markdown(re.sub(r"(?<=[\s(])-(?=\d)", "−", text)))
+
+
+def show(drawn: axes.Axes | figure.Figure, caption: str) -> None:
+    """Show a figure, or the figure of some axes, with a caption that is also its alt text."""
+    display(render(Figure(drawn, "", caption)), raw=True)
+
+
+def show_table(table: pd.DataFrame, caption: str, digits: int = 2) -> None:
+    """Show a table under its caption. An unnamed index of row numbers is left out."""
+    display(render(Table(table, caption, digits)), raw=True)
+
+
+def _convert(name: str, value: object, kind: str) -> object:
+    """papermill guesses types from spelling, so "false" arrives as text and a column "1" as 1."""
+    if kind == "str":
+        return value if isinstance(value, list) else "" if value is None else str(value)
+    word = columns.same_label(value)
+    if kind == "bool":
+        require_choice(word, sorted(columns.YES_WORDS | columns.NO_WORDS), f"value for {name}:")
+        return word in columns.YES_WORDS
+    try:
+        return int(word) if kind == "int" else None if word in ("", "none") else float(word)
+    except ValueError as error:
+        wanted = "a whole number" if kind == "int" else "a number with a decimal point"
+        raise InputError(f"{name} must be {wanted}, not {value!r}.") from error

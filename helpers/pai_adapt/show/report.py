@@ -1,0 +1,107 @@
+"""Collect a report's blocks while its notebook runs, and save them."""
+
+import base64
+import json
+import platform
+import re
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from IPython.display import display
+
+from pai_adapt.show import page
+from pai_adapt.show.blocks import Block, Csv, Facts, Figure, Heading, Text, is_empty
+from pai_adapt.show.folder import ALWAYS_WRITTEN, Folder
+from pai_adapt.show.notebook import Settings
+
+LIBRARIES = ["pai-adapt", "numpy", "scipy", "pandas", "scikit-learn"]
+INPUT_FILES = ["data", "validation_data", "new_patients", "scales", "second_rater"]
+# These change no result, and would tell where the files lie.
+UNRECORDED = ["output_dir", "overwrite", "scheduler", "n_jobs"]
+NOTES = {"skipped": "Skipped when reading the file", "blanked": "Cells with a missing code"}
+
+
+class Report:
+    """A report in the making. A folder that cannot take it is refused before the work starts."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.title = f"{name} report: {Path(settings['data']).name or 'an example'}"
+        self.settings = settings
+        inputs = [Path(settings[key]).expanduser() for key in INPUT_FILES if settings.get(key)]
+        path = Path(settings["output_dir"]).expanduser().resolve()
+        self.folder = Folder(path, settings["overwrite"], inputs)
+        self.folder.check_room(ALWAYS_WRITTEN)
+        self.blocks: list[Block] = []
+        self.parts: list[str] = []
+        self.files: dict[str, bytes] = {}
+        self.facts: dict[str, object] = {}
+
+    def add(self, *blocks: Block) -> None:
+        """Show the blocks in the notebook, and keep them. Empty text or tables are left out."""
+        self.blocks += blocks
+        for block in blocks:
+            if isinstance(block, Facts):
+                self.facts |= block.values
+            elif isinstance(block, Csv):
+                self.files[f"{block.name}.csv"] = _as_csv(block.data)
+            elif not is_empty(block):
+                display(rendered := page.render(block), raw=True)
+                self.parts.append(rendered["text/html"])
+                if isinstance(block, Figure):
+                    self.files[f"{block.name}.png"] = base64.b64decode(rendered["image/png"])
+
+    def save(self) -> None:
+        """Add the settings and versions, and write the folder."""
+        versions = {"python": platform.python_version()} | {key: version(key) for key in LIBRARIES}
+        used = {
+            name: Path(value).name if name in INPUT_FILES else value
+            for name, value in self.settings.given().items()
+            if name not in UNRECORDED
+        }
+        lists = ["; ".join(f"{k}: {v}" for k, v in pairs.items()) for pairs in (used, versions)]
+        self.add(Heading("Settings and versions"), *map(Text, lists))
+        self.files["report.html"] = page.whole_page(self.title, self.parts).encode()
+        record = self.facts | {"settings": used, "versions": versions, "files": sorted(self.files)}
+        self.folder.write(
+            self.files | {"summary.json": json.dumps(_as_json(record), indent=2).encode()}
+        )
+
+
+def reading_notes(table: pd.DataFrame) -> str:
+    """Which rows of a file were not data, and which cells held a missing code."""
+    notes = []
+    for key, topic in NOTES.items():
+        if counts := [f"{name}: {n}" for name, n in table.attrs.get(key, {}).items() if n]:
+            notes.append(f"{topic}: {'; '.join(counts)}.")
+    return " ".join(notes)
+
+
+def _as_csv(table: pd.DataFrame) -> bytes:
+    table = table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
+    for position, dtype in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            table.isetitem(position, table.iloc[:, position].astype(object).map(_as_text))
+    text = table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+    # Excel needs the byte-order mark to read anything but ASCII.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from running a label as a formula."""
+    is_formula = isinstance(value, str) and re.match(r"(?![-+]?[\d.]+$)\s*[=+\-@]", value)
+    return f"'{value}" if is_formula else value
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return None if pd.isna(value) else value

@@ -1,0 +1,103 @@
+"""Each number and claim of the ADAPT report, recomputed from the input."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pai_adapt import InputError, adapt_curve
+from pai_adapt.adapt import narrative
+from pytest import approx
+from scipy.special import expit
+from sklearn.metrics import brier_score_loss, roc_auc_score
+from statsmodels.duration.survfunc import CumIncidenceRight
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(0)
+    x, z = rng.standard_normal((2, 3000))
+    table = pd.DataFrame({"old": expit(x - 1), "new": expit(x + 1.5 * z - 1), "level": 50 + 9 * z})
+    table["y"] = 1 * (rng.random(3000) < table["new"])
+    ends = np.array(
+        [
+            rng.uniform(0, 4000, 3000),
+            rng.exponential(-1825 / np.log1p(-table["new"])),
+            rng.exponential(9000, 3000),
+        ]
+    )
+    return table.assign(status=ends.argmin(axis=0), days=ends.min(axis=0).round() + 1)
+
+
+def benefits(risk, y, t):
+    return (risk > t) * (y - (1 - y) * t / (1 - t))
+
+
+def test_the_conclusion_and_tables_with_a_harm(run_report, data):
+    ran = run_report(
+        "adapt", data=data, outcome="y", risks="old,new", threshold="0.4", harm="new:0.01"
+    )
+    own = benefits(data["new"], data["y"], 0.4) - 0.01
+    margin = 1.96 * own.sem()
+    assert ran.numbers(
+        "net benefit is # true positives per 100 patients (95% interval # to #)"
+    ) == approx(100 * (own.mean() + np.array([0, -margin, margin])), abs=0.011)
+    assert "'new' does better than treating all or none" in ran.text
+    assert "'old' does worse than 'new'" in ran.text
+    assert ran.numbers("rests on # patients; # incomplete") == [3000, 0]
+    assert ran.numbers("is #%, observed") == approx([100 * data["y"].mean()], abs=0.051)
+    shown = ran.table("At the chosen")["net benefit"]
+    assert list(shown) == approx([benefits(data["old"], data["y"], 0.4).mean(), own.mean()])
+    measures = ran.table("Measured on outcomes")["old"]
+    assert measures["AUC"].startswith(f"{roc_auc_score(data['y'], data['old']):.3f} (")
+    assert measures["Brier score"].startswith(f"{brier_score_loss(data['y'], data['old']):.3f}")
+    assert measures["mean predicted risk"] == f"{data['old'].mean():.3f}"
+
+
+def test_a_time_and_a_horizon_typed_into_the_cell(run_report, data):
+    edit = "horizon: float = None", "horizon: float = 5 * 365"
+    ran = run_report(
+        "adapt", edit, data=data, outcome="status", event="1", risks="new", time="days"
+    )
+    reference = CumIncidenceRight(data["days"], data["status"])
+    risk = reference.cinc[0][reference.times <= 1825][-1]
+    assert ran.numbers("is #%, by time #") == approx([100 * risk, 1825], abs=0.051)
+    endings = ran.table("How follow-up ended")
+    assert list(endings["read as"]) == ["censored", "the event", "a competing event"]
+    assert list(endings["rows"]) == list(np.bincount(data["status"]))
+    assert ran.summary["settings"]["horizon"] == 1825
+    assert "horizon: 1825" in ran.text
+    assert "No threshold was chosen" in ran.text
+
+
+def test_a_marker_over_a_range(run_report, data):
+    edit = "seed: int = 0", "seed = 3"
+    ran = run_report("adapt", edit, data=data, outcome="y", markers="level", threshold="0.3 to 0.4")
+    assert ran.csv("metrics")["auc"].item() == approx(roc_auc_score(data["y"], data["level"]))
+    assert "from 30% to 40%, 'level' does better than treating all or none at all 21" in ran.text
+    assert ran.summary["settings"]["seed"] == 3
+
+
+@pytest.mark.parametrize(
+    ("risk", "thresholds", "claim"),
+    [
+        (lambda d: 1 - d["new"], [0.4], "does worse than treating all or none."),
+        (lambda d: 0 * d["new"], [0.6], "is not shown to differ from treating all or none."),
+        (lambda d: d["new"], [0.4, 0.5, 0.999], "at 2 of the 3 checked (40% to 50%); elsewhere"),
+    ],
+)
+def test_each_kind_of_conclusion(data, risk, thresholds, claim):
+    risks = {"m": risk(data)}
+    assert claim in narrative.conclude(adapt_curve(risks, data["y"], thresholds), risks, data["y"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"threshold": "0,2"}, "one threshold"),
+        ({"threshold": "0.1,0.2,0.3"}, "one threshold"),
+        ({"markers": "new"}, "named twice"),
+        ({"harm": "nwe:0.1"}, "Did you mean 'new'"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(run_report, data, settings, message):
+    with pytest.raises(InputError, match=message):
+        run_report("adapt", data=data, outcome="y", risks="new", **settings)
