@@ -25,7 +25,7 @@ def records(n: int, width: int, missing: float = 0.04, levels: int = 0) -> pd.Da
     table = pd.DataFrame(np.where(rng.random(X.shape) < missing, np.nan, X)).add_prefix("x")
     if levels:
         table = table.assign(
-            **{f"xc{k}": rng.integers(0, levels, n).astype(str) + "c" for k in range(10)}
+            **{f"xc{k}": "c" + rng.integers(0, levels, n).astype(str) for k in range(10)}
         )
     return table.assign(arm=arm, y=y)
 

@@ -1,8 +1,10 @@
 """The pai-adapt command. Heavy imports wait until a subcommand needs them."""
 
 import argparse
+import io
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -19,10 +21,15 @@ from pai_adapt.sources import (
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a subcommand. Returns 0, or 2 for bad input, or 130 if interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a folder's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    for stop in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        if signal.getsignal(getattr(signal, stop)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, stop), signal.default_int_handler)
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
-        print("\nInterrupted.", file=sys.stderr)
+        print("Interrupted.", file=sys.stderr)
         return 130
 
 
@@ -89,16 +96,9 @@ def _parser(chosen: str | None, parameters: dict[str, Parameter]) -> argparse.Ar
 
 
 def _report(name: str, options: dict[str, str], parameters: dict[str, Parameter]) -> None:
-    import nbformat
+    from pai_adapt.build.execute import run_report
 
-    from pai_adapt.build.execute import execute
-
-    folder = Path(options.get("output_dir", parameters["output_dir"].default)).expanduser()
-    target = folder / "report.ipynb"
-    executed = execute(nbformat.read(ROOT / "notebooks" / "reports" / f"{name}.ipynb", 4), options)
-    unfinished = target.with_name(".unfinished.ipynb")
-    nbformat.write(executed, unfinished)
-    unfinished.replace(target)
+    folder = run_report(name, {"output_dir": parameters["output_dir"].default} | options)
     print(f"The report is at {folder / 'report.html'}")
 
 

@@ -5,7 +5,11 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from itertools import islice
 from numbers import Integral
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 
 class InputError(ValueError):
@@ -42,6 +46,15 @@ def require_count(value: object, name: str, least: int, most: int) -> None:
 def require_type(value: object, kind: type, name: str, advice: str = "") -> None:
     if not isinstance(value, kind):
         raise InputError(f"{name} must be a {kind.__name__}, not a {type(value).__name__}.{advice}")
+
+
+def refuse_rows(column: "pd.Series", bad: "np.ndarray | pd.Series", problem: str) -> None:
+    """Raise for the first bad row, naming the column, the row and the value."""
+    if bad.any():
+        wrong = column[bad]
+        shown = "the value" if wrong.isna().iloc[0] else listing(wrong.iloc[:1])
+        more = f" The same goes for {len(wrong) - 1} more." if len(wrong) > 1 else ""
+        raise InputError(f"Column {column.name!r}, row {wrong.index[0]}: {shown} {problem}.{more}")
 
 
 def refuse_suspect(column: object, problem: str) -> NoReturn:

@@ -1,11 +1,15 @@
 """Run independent tasks through joblib, here or on a Dask cluster, with a progress bar."""
 
+import os
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from threading import Thread
 from typing import TypeVar
 
+import psutil
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -31,6 +35,26 @@ def on_one_thread(function: Callable[..., T], *arguments: object) -> T:
         _inside_task.reset(token)
 
 
+@cache
+def _end_with(owner: int) -> None:
+    """A worker would wait on for minutes if the process that started it were killed."""
+    for parent in psutil.Process().parents():
+        if parent.pid == owner:
+            Thread(target=_watch, args=[parent], daemon=True).start()
+
+
+def _watch(parent: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        while parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def _as_worker(owner: int, function: Callable[..., T], *arguments: object) -> T:
+    _end_with(owner)
+    return on_one_thread(function, *arguments)
+
+
 def run_tasks(
     function: Callable[..., T], tasks: Iterable[tuple], total: int, n_jobs: int, unit: str
 ) -> Iterator[T]:
@@ -40,7 +64,7 @@ def run_tasks(
     if n_jobs == 1:
         results = (on_one_thread(function, *task) for task in tasks)
     else:
-        calls = (delayed(on_one_thread)(function, *task) for task in tasks)
+        calls = (delayed(_as_worker)(os.getpid(), function, *task) for task in tasks)
         results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
     if not _inside_task.get():  # Only the outermost loop shows a bar.
         results = tqdm(results, total=total, unit=unit, delay=2, mininterval=1, leave=False)

@@ -26,6 +26,7 @@ event: str = ""  # the label of the event, unless 1/0 or yes/no
 prevalence: float = None  # the population's prevalence, for a case-control sample
 weights: str = ""  # a column of sampling weights
 counts: str = ""  # a column with the number of patients that each row stands for
+cluster: str = ""  # the column of patients who have several rows, or of hospitals
 time: str = ""  # the column of follow-up times, for a time-to-event outcome
 horizon: float = None  # the time by which the risks predict the event
 censored: str = ""  # the labels for censoring, unless 0 or no; further labels compete
@@ -36,8 +37,9 @@ sheet: str = ""  # the sheet's name or number, in a workbook with several
 decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or new:999 in one column
+where: str = ""  # keep only some rows, such as visit=0
 keep_codes: str = ""  # columns to read as numbers although they have value labels
-accept: str = ""  # markers that are right although they seem to hold a missing code
+accept: str = ""  # columns that are right although they look like a mistake
 output_dir: str = "adapt-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
 
@@ -90,7 +92,7 @@ report.add(
     Text("" if data else "These data are simulated. No file was given, so this is an example."),
     Heading("Conclusion"),
     Text(conclusion, lead=True),
-    Text(narrative.cohort_text(curve, settings)),
+    Text(narrative.cohort_text(curve, settings, design)),
     Text(
         "A patient is positive when their risk is above the threshold. If a model was fitted to "
         "these same patients, every figure here flatters it."

@@ -45,6 +45,7 @@ second_sheet: str = ""  # the same for validation_data and new_patients
 decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or age:999 in one column
+where: str = ""  # keep only some rows, such as visit=8
 keep_codes: str = ""  # columns to read as numbers although they have value labels
 accept: str = ""  # columns that are right although they look like a mistake
 n_jobs: int = -1  # processes to use; -1 is all
@@ -235,10 +236,16 @@ if new_patients:
     report.add(
         Heading("New patients"),
         Text(reading_notes(inputs.new_patients)),
-        Table(advice["recommended"].value_counts().to_frame("patients"), "The rule's advice."),
+        Table(
+            advice["recommended"]
+            .fillna("none: " + advice["reason"])
+            .value_counts()
+            .to_frame("patients"),
+            "The rule's advice.",
+        ),
         Text(
             f"{gaps} of {len(advice)} patients had a missing predictor, which was imputed, and "
-            f"{unseen} had a category unknown to the trial, which counts as the commonest. The "
+            f"{unseen} had a category that the trial hardly saw. The "
             "rows are in recommendations.csv. Unless the verdict is that the rule helps, they are "
             "no basis for treating anyone."
         ),

@@ -1,10 +1,19 @@
+from functools import partial
+
 import dcurves
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pai_adapt import InputError, adapt_curve, adapt_difference, adapt_index, best_ranges
+from pai_adapt import (
+    InputError,
+    adapt_curve,
+    adapt_difference,
+    adapt_index,
+    best_ranges,
+    risk_metrics,
+)
 from pytest import approx
 from scipy import special, stats
 
@@ -224,3 +233,21 @@ def test_the_band_is_as_wide_as_a_multiplier_bootstrap_makes_it():
         margin = table["high"] - table[centre]
         assert list((table["band_high"] - table[centre]) / margin) == approx([widening] * 9, 0.02)
         assert list((table[centre] - table["band_low"]) / margin) == approx([widening] * 9, 0.02)
+
+
+def test_the_case_control_error_treats_the_two_classes_apart():
+    risks, y = simulate(np.random.default_rng(0), 20_000)
+    positive = risks["new"] > 0.3
+    parts = [0.4 * 0.7 * stats.sem(positive[y]), 0.6 * 0.3 * stats.sem(positive[~y])]
+    row = adapt_curve(risks["new"], y, [0.3], prevalence=0.4).iloc[0]
+    assert row["adapt_high"] - row["adapt_observed"] == approx(1.96 * 2 * np.hypot(*parts), 0.002)
+
+
+def test_copies_within_a_cluster_add_no_precision():
+    risks, y = simulate(np.random.default_rng(0), 2000)
+    copies = {"risks": np.repeat(risks["new"], 8), "outcome": np.repeat(y, 8)}
+    for score in (partial(adapt_curve, thresholds=[0.2, 0.4], band=True), risk_metrics):
+        clustered = score(**copies, cluster=np.arange(16_000) // 8).filter(regex="low|high")
+        assert clustered.to_numpy() == approx(
+            score(risks["new"], y)[clustered.columns].to_numpy(), abs=2e-4
+        )

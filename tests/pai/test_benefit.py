@@ -78,7 +78,7 @@ def test_rare_confounders_are_adjusted_for(as_trial, kind):
     frail = site == 0 if kind == "a rare condition" else site % 2 == 0
     arm = rng.random(6000) < np.where(frail, 0.8, 0.35)
     table = pd.DataFrame({"arm": np.where(arm, "B", "A"), "x": rng.normal(size=6000)})
-    table["confounder"] = frail if kind == "a rare condition" else site.astype(str) + "s"
+    table["confounder"] = frail if kind == "a rare condition" else "s" + site.astype(str)
     table["hama_post"] = 15 * frail - 1.5 * arm + rng.normal(0, 5, 6000)
     summary = evaluate_pai(as_trial(table, randomised=False), repeats=1, n_jobs=1).summary
     assert summary["gain_vs_A"] == approx(1.5, abs=3 * summary["gain_se_vs_A"])

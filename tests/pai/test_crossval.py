@@ -21,7 +21,9 @@ def test_only_the_traditional_pipeline_leaks(table, as_trial, pipeline, changed)
         altered.loc[0, "hama_post"] += 300
     else:
         altered.loc[0, ["age", "bdi", "asi"]] = [250, np.nan, 170]
-    before, after = (evaluate_pai(as_trial(each), pipeline, **QUICK) for each in (table, altered))
+    before, after = (
+        evaluate_pai(as_trial(each, accept="*"), pipeline, **QUICK) for each in (table, altered)
+    )
     fold = before.held_out[0].fold
     same = np.array_equal(before.fits[fold[0]].weights, after.fits[fold[0]].weights)
     assert same == (pipeline != "traditional")

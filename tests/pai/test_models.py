@@ -8,7 +8,8 @@ from pai_adapt import InputError, evaluate_pai, fit_rule, simulate_trial
 from pai_adapt.pai.models import bayes, selection
 from pai_adapt.pai.models import paper as models
 from pai_adapt.pai.models.fitting import Training
-from pai_adapt.pai.models.preprocess import Preprocessor, Schema
+from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.read.codebook import Codebook, Column
 from pytest import approx
 from scipy import special, stats
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -157,9 +158,9 @@ def test_preprocessing_drops_what_the_paper_drops():
             "site": pd.Categorical(rng.permutation(["a"] * 20 + ["b"] * 50 + ["c"] * 30)),
         }
     )
-    schema = Schema.of(predictors)
-    preprocessor = Preprocessor(schema)
-    X = preprocessor.fit_transform(schema.encode(predictors))
+    codebook = Codebook([Column.of(values, values) for _, values in predictors.items()])
+    preprocessor = Preprocessor(codebook)
+    X = preprocessor.fit_transform(codebook.encode(predictors))
     assert preprocessor.features_ == ["x", "flag = 1", "site = a", "site = c"]
     assert [step for _, step, _ in preprocessor.dropped_] == [
         "missing",

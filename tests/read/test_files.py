@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pai_adapt import InputError, evaluate_pai, read_table
 from pai_adapt.read import files
+from pai_adapt.read.columns import as_numbers
+from pai_adapt.read.labels import as_labels
 
 CLEAN = "arm,größe,score\nNone,1.5,1200\nCBT,,-3\nCBT,2.25,7\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -61,7 +64,12 @@ def test_numbers_survive_exactly(tmp_path_factory, values, decimal):
 def test_skipped_rows_are_counted_and_rows_keep_their_numbers(read):
     table = read("Title\n" + CLEAN.replace("CBT,,", "\nCBT,,") + "\nNote\n", row_numbers=True)
     assert list(table.index) == [3, 5, 6]
-    assert table.attrs["skipped"] == {"title rows": 1, "empty rows": 2, "footnote rows": 1}
+    assert table.attrs["skipped"] == {
+        "title rows": 1,
+        "further header rows": 0,
+        "empty rows": 2,
+        "footnote rows": 1,
+    }
 
 
 @pytest.mark.parametrize(
@@ -174,3 +182,107 @@ def test_declared_codes_are_unambiguous_counted_and_precede_labels(read, tmp_pat
     table = read_table(tmp_path / "t.sav", missing_codes="status:9")
     assert list(table["status"].isna()) == [False, True]
     assert table.attrs["blanked"] == {"status": 1}
+
+
+ROWS = "".join(f"{'AB'[k % 2]},{30 + k},{k}.5\n" for k in range(12))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Allocation,Baseline,Baseline\narm,age,y\n",
+        "Allocation,Baseline,\narm,age,y\n",
+        "arm,Baseline,\n,age,y\n",
+        "arm,age,y\n,years,points\n",
+        'arm,age,y\nCondition,How old are you?,Total\n"{""Id"":1}","{""Id"":2}","{""Id"":3}"\n',
+    ],
+)
+def test_headers_of_several_rows(read, header):
+    table = read(header + ROWS)
+    pd.testing.assert_frame_equal(table, read("arm,age,y\n" + ROWS))
+    assert table.attrs["skipped"]["further header rows"] == header.count("\n") - 1
+
+
+def test_repeated_names_are_told_apart_by_the_row_above(read):
+    assert list(read(",pre,post\narm,y,y\n" + ROWS)) == ["arm", "pre y", "post y"]
+
+
+def test_a_first_patient_of_words_is_no_header(read):
+    assert len(read("arm,age,y\nA,unknown,withdrew\n" + ROWS)) == 13
+
+
+@pytest.mark.parametrize("separator", [" ", "   ", "\t"])
+@pytest.mark.parametrize("row_names", [False, True])
+def test_spaces_and_rs_row_names(read, separator, row_names):
+    rows = [f'"{k}",' * row_names + row for k, row in enumerate(ROWS.splitlines(), 1)]
+    text = "\n".join(['"arm","age","y"', *rows]).replace(",", separator)
+    pd.testing.assert_frame_equal(read(text)[["arm", "age", "y"]], read("arm,age,y\n" + ROWS))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("closed_in", [None, 6, 9])
+def test_no_row_vanishes_behind_a_quote(read, separator, closed_in):
+    notes = {5: '"much better', closed_in: 'a 5" scar'}
+    rows = [f"{row},{notes.get(k, '')}" for k, row in enumerate(ROWS.splitlines())]
+    with pytest.raises(InputError, match="Row 7 opens a quote"):
+        read("\n".join(["arm,age,y,note", *rows, ""]).replace(",", separator))
+
+
+def test_notes_may_span_lines(read):
+    notes = [
+        "well, calm, sleeping, eating\nback at work",
+        "ends in a newline\n",
+        *["x" * 20] * 9000,
+    ]
+    table = read(pd.DataFrame({"n": range(9002), "note": notes}).to_csv(index=False))
+    assert list(table["note"]) == [note.strip() for note in notes]
+
+
+@pytest.mark.parametrize("text", ["≥55", "Müller", "µg", "±", "日本", "½"])
+def test_valid_utf_8_is_read_as_such(read, text):
+    assert read(f"a,b\n{text},1\n")["a"].item() == text
+
+
+def test_a_wide_file(read):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 7500))).add_prefix("gene_")
+    pd.testing.assert_frame_equal(read(wide.to_csv(index=False)), wide, check_column_type=False)
+
+
+def test_several_answers_are_no_decimals(read):
+    text = "a;b\n" + "".join(
+        f"{a};{b}\n"
+        for a, b in zip(["1", "3", "1,3", "2,4"], ["1", "2", "1,5", "2,5"], strict=True)
+    )
+    assert read(text).to_numpy().tolist() == [["1", 1], ["3", 2], ["1,3", 1.5], ["2,4", 2.5]]
+    assert read(text, decimal=",")["a"][2] == 1.3
+
+
+def test_what_a_workbook_hides(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.create_sheet("lists")["A1"] = "x"
+    workbook["lists"].sheet_state = "hidden"
+    for row in [[], [None, "arm", "y"], [None, "A", 1], [None, None, "#REF!"], [None, "B", "#N/A"]]:
+        workbook.active.append(row)
+    workbook.active.merge_cells("B3:B4")
+    workbook.active["B900000"] = " "
+    workbook.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", row_numbers=True)
+    assert dict(table["arm"]) == {3: "A", 4: "A", 5: "B"}
+    for use in (as_numbers, as_labels):
+        with pytest.raises(InputError, match="row 4: '#REF!' is a spreadsheet error"):
+            use(table["y"])
+
+
+def test_an_impossible_date_is_missing(tmp_path):
+    frame = pd.DataFrame({"seen": [13_797_216_000.0, 1e18]})
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_format={"seen": "DATE11"})
+    assert list(read_table(tmp_path / "t.sav")["seen"]) == [pd.Timestamp("2020-01-01"), pd.NaT]
+
+
+def test_where_keeps_rows_and_counts_the_rest(read):
+    text = "site,visit,y\na,1,1\nb,1,2\nc,1,3\na,2,4\n"
+    table = read(text, where="visit=1, Site=A,site=b")
+    assert (list(table["y"]), table.attrs["skipped"]["rows left out by where"]) == ([1, 2], 2)
+    for where, message in {"visit=3": "Unknown value", "visit>1": "column=value"}.items():
+        with pytest.raises(InputError, match=message):
+            read(text, where=where)

@@ -61,8 +61,8 @@ def test_a_time_and_a_horizon_typed_into_the_cell(run_report, data):
     risk = reference.cinc[0][reference.times <= 1825][-1]
     assert ran.numbers("is #%, by time #") == approx([100 * risk, 1825], abs=0.051)
     endings = ran.table("How follow-up ended")
-    assert list(endings["read as"]) == ["censored", "the event", "a competing event"]
-    assert list(endings["rows"]) == list(np.bincount(data["status"]))
+    readings = [("censored", "0"), ("the event", "1"), ("a competing event", "2")]
+    assert list(endings["rows"][readings]) == list(np.bincount(data["status"]))
     assert ran.summary["settings"]["horizon"] == 1825
     assert "horizon: 1825" in ran.text
     assert "No threshold was chosen" in ran.text
@@ -101,3 +101,20 @@ def test_each_kind_of_conclusion(data, risk, thresholds, claim):
 def test_settings_that_cannot_work_are_refused(run_report, data, settings, message):
     with pytest.raises(InputError, match=message):
         run_report("adapt", data=data, outcome="y", risks="new", **settings)
+
+
+@pytest.mark.parametrize("name", ["patient_id", "Fall"])
+def test_several_lesions_need_a_cluster(run_report, data, name):
+    settings = {
+        "data": data[:800].assign(**{name: np.arange(800) // 8 + 1}),
+        "outcome": "y",
+        "risks": "new",
+    }
+    with pytest.raises(InputError, match="repeated ids.*cluster="):
+        run_report("adapt", **settings)
+    assert "800 rows in 100 clusters" in run_report("adapt", cluster=name, **settings).text
+
+
+def test_copies_are_found_without_an_id(run_report, data):
+    with pytest.raises(InputError, match="as if patients repeated"):
+        run_report("adapt", data=pd.concat([data[:200]] * 5), outcome="y", risks="new")

@@ -1,6 +1,9 @@
 """The three reports, through the command and through papermill."""
 
+import itertools
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -39,6 +42,8 @@ def test_the_pai_report_matches_the_function(command, table, as_trial, tmp_path)
     folder.mkdir()
     table.insert(0, "code", [f"secret{number}" for number in table.index])
     table.loc[:29, "hama_post"] = np.nan
+    table.loc[[40, 41], "notes"] = ["a secret note", "works at the secret bakery"]
+    table.loc[50:53, "site"] = "secret clinic"
     table.to_csv(folder / "my trial.csv", index=False)
     table.drop(columns=["hama_post", "arm"]).iloc[:5, ::-1].to_csv(folder / "new.csv", index=False)
     extras = [
@@ -51,7 +56,7 @@ def test_the_pai_report_matches_the_function(command, table, as_trial, tmp_path)
         "--missing-codes",
         "-99,hama_post:999",
     ]
-    command("pai", "my trial.csv", *ROLES, "*", *QUICK, *extras, cwd=folder)
+    command("pai", folder / "my trial.csv", *ROLES, "*", *QUICK, *extras, cwd=folder)
 
     out, result = (
         folder / "pai-results",
@@ -67,9 +72,8 @@ def test_the_pai_report_matches_the_function(command, table, as_trial, tmp_path)
     assert list(pd.read_csv(out / "recommendations.csv")["code"]) == list(table["code"][:5])
     assert "Weighted for dropout" in html
     assert "traditional (biased)" in html
-    for private in ["secret", str(tmp_path)]:
-        assert private not in html
-    assert "secret" not in (out / "report.ipynb").read_text(encoding="utf-8")
+    for name in ["report.html", "report.ipynb", "summary.json"]:
+        assert not re.search(f"secret|{tmp_path.name}", (out / name).read_text(encoding="utf-8"))
 
 
 def test_hostile_labels_and_other_designs(command, table, tmp_path):
@@ -175,7 +179,7 @@ def test_bad_input_gives_the_message_alone(command, table, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGHUP", "SIGKILL"])
 def test_an_interrupted_run_leaves_nothing_behind(tmp_path, stop):
     line = [sys.executable, "-m", "pai_adapt", "pai", "--repeats", "1000", "--n-jobs", "2"]
     with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE) as process:
@@ -184,9 +188,9 @@ def test_an_interrupted_run_leaves_nothing_behind(tmp_path, stop):
             shown += (byte := process.stderr.read(1))
             assert byte, shown
         family = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(stop)
+        process.send_signal(getattr(signal, stop))
         assert b"Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode == 130
+    assert process.returncode == (-9 if stop == "SIGKILL" else 130)
 
     def alive():
         return [each for each in family if each.is_running() and each.status() != "zombie"]
@@ -222,14 +226,58 @@ def test_overwriting_replaces_earlier_results_and_nothing_else(tmp_path):
     assert (tmp_path / "mine.csv").read_text() == "mine"
 
 
-def test_a_failed_write_keeps_the_earlier_results(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["first.csv", "summary.json"])
+def test_a_file_that_was_edited_is_never_replaced(tmp_path, name):
+    save(tmp_path, False, ["first"])
+    edited = (tmp_path / name).read_text().replace("1", "2")
+    (tmp_path / name).write_text(edited)
+    with pytest.raises(InputError, match=f"your own '{name}"):
+        save(tmp_path, True, ["first"])
+    assert (tmp_path / name).read_text() == edited
+
+
+def test_results_of_the_first_release_are_told_from_later_edits(tmp_path):
+    for name in ["first.csv", "sheet.csv"]:
+        (tmp_path / name).write_text("old")
+    (tmp_path / "summary.json").write_text('{"files": ["first.csv", "sheet.csv"]}')
+    os.utime(tmp_path / "sheet.csv", (time.time() + 60,) * 2)
+    with pytest.raises(InputError, match="your own 'sheet"):
+        save(tmp_path, True, ["first", "sheet"])
+    save(tmp_path, True, ["first"])
+    assert (tmp_path / "sheet.csv").read_text() == "old" != (tmp_path / "first.csv").read_text()
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left"), KeyboardInterrupt()])
+@pytest.mark.parametrize(
+    ("method", "call"), [("write_bytes", 2), *(("replace", call) for call in range(1, 8))]
+)
+def test_a_failure_at_any_step_keeps_the_earlier_results(
+    tmp_path, monkeypatch, failure, method, call
+):
     save(tmp_path, False, ["first"])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    real, calls = getattr(type(tmp_path), method), itertools.count(1)
 
-    def full_disk(*_):
-        raise OSError("No space left on device")
+    def fail_once(*arguments):
+        if next(calls) == call:
+            raise failure
+        return real(*arguments)
 
-    monkeypatch.setattr(type(tmp_path), "write_bytes", full_disk)
-    with pytest.raises(OSError):
-        save(tmp_path, True, ["second"])
+    monkeypatch.setattr(type(tmp_path), method, fail_once)
+    with pytest.raises(InputError if isinstance(failure, OSError) else KeyboardInterrupt):
+        save(tmp_path, True, ["first", "second"])
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_results_get_the_usual_permissions(tmp_path):
+    (tmp_path / "usual").mkdir()
+    (tmp_path / "usual" / "file").touch()
+    save(tmp_path / "out", False, ["first"])
+    for ours, usual in {"out": "usual", "out/first.csv": "usual/file"}.items():
+        assert (tmp_path / ours).stat().st_mode == (tmp_path / usual).stat().st_mode
+
+
+def test_a_console_that_cannot_print_the_folder(environment, tmp_path):
+    line = [sys.executable, "-m", "pai_adapt", "notebooks", "試験"]
+    ascii_only = environment | {"PYTHONIOENCODING": "ascii"}
+    assert subprocess.run(line, cwd=tmp_path, env=ascii_only, capture_output=True).returncode == 0

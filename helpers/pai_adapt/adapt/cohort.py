@@ -2,15 +2,18 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse, special
 
-from pai_adapt.errors import InputError, require_choice
+from pai_adapt.errors import InputError, refuse_rows, require_choice
 from pai_adapt.read import columns
+from pai_adapt.read.labels import as_labels, recode
 from pai_adapt.read.outcomes import Binary, TimeToEvent
 from pai_adapt.read.survival import EVENT, at_horizon
 
@@ -19,6 +22,7 @@ Thresholds = columns.Names
 
 MAX_ROWS = 20_000_000
 MAX_MODELS = 50
+MIN_CLUSTERS = 10
 MAX_THRESHOLDS = 2_001
 DEFAULT_THRESHOLDS = np.arange(1, 100) / 100
 
@@ -30,6 +34,7 @@ class Design(TypedDict, total=False):
     prevalence: float | None
     weights: ArrayLike | None
     counts: ArrayLike | None
+    cluster: ArrayLike | None
     time: ArrayLike | None
     horizon: float | None
     censored: columns.Names
@@ -54,18 +59,43 @@ class Cohort:
     fixed_prevalence: bool
     n: float
     n_left_out: float
+    cluster: np.ndarray | None
+
+    @cached_property
+    def spread(self) -> sparse.csr_array:
+        """Rows × independent units. The variance of a mean is the sum of (influence @ spread)².
+
+        Clusters get the jackknife's correction for leverage, and a widening from z to t.
+        """
+        assert self.cluster is not None
+        share = np.bincount(self.cluster, self.weight)
+        widening = special.stdtrit(len(share) - 1, 0.975) / special.ndtri(0.975)
+        scale = widening * np.sqrt(1 - 1 / len(share)) / (1 - share)
+        rows = np.arange(len(self.cluster))
+        return sparse.csr_array((self.weight * scale[self.cluster], (rows, self.cluster)))
+
+    def error(self, influence: np.ndarray) -> float:
+        """The standard error of an estimate, from its derivative by each row's weight."""
+        if self.cluster is None:
+            return float(np.sqrt(self.variance @ influence**2))
+        return float(np.linalg.norm(influence @ self.spread))
 
 
 def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Cohort:
     """Check the arguments of `adapt_curve`."""
     _check_design(design, outcome is not None)
     models, event, horizon = _named(risks), design.get("event"), design.get("horizon")
-    given = {"outcome": outcome} | {key: design.get(key) for key in ("time", "weights", "counts")}
+    given = {"outcome": outcome} | {
+        key: design.get(key) for key in ("time", "weights", "counts", "cluster")
+    }
     given = {role: values for role, values in given.items() if values is not None}
     series = as_series([*models.items(), *given.items()])
     read = [_read_risks(column) for column in series[: len(models)]]
     for role, column in zip(given, series[len(models) :], strict=True):
-        if role != "outcome":
+        if role == "cluster":
+            ids = as_labels(column)
+            read.append(recode(ids, range(len(ids.cat.categories))))
+        elif role != "outcome":
             read.append(_read_amounts(column, whole=role == "counts"))
         elif horizon is None:
             read.append(Binary(column.name, event).read(column))
@@ -77,7 +107,7 @@ def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Coho
     if design.get("missing") != "drop" and incomplete.any():
         advice = 'is missing. Fill it in, or pass missing="drop" to leave such rows out'
         for column in read:
-            columns.refuse_rows(column, column.isna(), advice)
+            refuse_rows(column, column.isna(), advice)
     by_role = dict(zip(given, arrays[len(models) :], strict=True))
     count = by_role.get("counts", np.ones(len(incomplete)))
     mass = count * by_role["weights"] if "weights" in given else count
@@ -95,11 +125,16 @@ def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Coho
         status, times = at_horizon(status, by_role["time"][rows], horizon)
         order = np.lexsort((status, times))
         rows, status, times = np.arange(len(mass))[rows][order], status[order], times[order]
+    cluster = pd.factorize(by_role["cluster"][rows])[0] if "cluster" in given else None
+    if cluster is not None and cluster.max() + 1 < MIN_CLUSTERS:
+        raise InputError(f"There are {cluster.max() + 1} clusters; intervals need {MIN_CLUSTERS}.")
     prevalence = design.get("prevalence")
     weight, count = _normalise(mass[rows], status, prevalence), count[rows]
     kept = {name: values[rows] for name, values in zip(models, arrays, strict=False)}
     variance, fixed = weight**2 / count, prevalence is not None
-    return Cohort(kept, status, times, weight, variance, rows, fixed, count.sum(), n_left_out)
+    return Cohort(
+        kept, status, times, weight, variance, rows, fixed, count.sum(), n_left_out, cluster
+    )
 
 
 def read_thresholds(thresholds: Thresholds) -> np.ndarray:
@@ -166,19 +201,19 @@ def _read_risks(column: pd.Series) -> pd.Series:
     advice = "If these are percentages, divide them by 100"
     if not pd.api.types.is_numeric_dtype(column):
         percent = column.astype(str).str.strip().str.endswith("%", na=False)
-        columns.refuse_rows(column, percent, f"has a per cent sign. {advice}")
+        refuse_rows(column, percent, f"has a per cent sign. {advice}")
     risks = columns.as_numbers(column)
     values = risks.to_numpy()
     problem = f"is not a risk from 0 to 1. {advice}; if it is a marker, turn it into risks first"
-    columns.refuse_rows(column, (values < -1e-12) | (values > 1 + 1e-12), problem)
+    refuse_rows(column, (values < -1e-12) | (values > 1 + 1e-12), problem)
     return risks
 
 
 def _read_amounts(column: pd.Series, whole: bool) -> pd.Series:
     amounts = columns.as_numbers(column)
-    columns.refuse_rows(column, amounts < 0, "is negative. Correct it")
+    refuse_rows(column, amounts < 0, "is negative. Correct it")
     if whole:
-        columns.refuse_rows(column, amounts % 1 > 0, "is not a whole count. Pass it as weights")
+        refuse_rows(column, amounts % 1 > 0, "is not a whole count. Pass it as weights")
     return amounts
 
 

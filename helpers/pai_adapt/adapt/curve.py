@@ -44,6 +44,8 @@ def adapt_curve(
         The population's prevalence, for a case-control sample. The risks are used as given.
     weights, counts : array-like, optional
         Sampling weights; and how many identical patients a row stands for.
+    cluster : array-like, optional
+        The patient, where each has several rows, or the hospital. Intervals then allow for it.
     time, horizon : optional
         Follow-up times, and the time by which the risks predict the event, in the same unit.
     censored : optional

@@ -9,6 +9,7 @@ from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
+from scipy import sparse
 
 from pai_adapt.adapt.cohort import Cohort
 from pai_adapt.errors import InputError
@@ -64,8 +65,12 @@ class Cells:
         state, *self.passed = np.unravel_index(filled if keys is None else keys, shape)
         self.status, self.weight = statuses[state], weight[filled]
         variance = np.bincount(cell, cohort.variance)[filled]
-        # The extra column carries the doubt about positives who were all lost before the horizon.
-        self.scale = np.append(np.sqrt(variance), 1.0)
+        self.scale, self.spread = np.sqrt(variance), None
+        if cohort.cluster is not None:
+            rows = np.arange(len(cell))
+            self.spread = (sparse.csr_array((np.ones(len(cell)), (cell, rows))) @ cohort.spread)[
+                filled
+            ]
         self.event = self.status == EVENT
         self.censoring = bool((self.status == CENSORED).any())
         self.one_patient = [
@@ -73,15 +78,14 @@ class Cells:
         ]
         overall = incidence(self.status, self.weight)
         self.prevalence = overall.estimate
-        influence = np.append(overall.influence, overall.unresolved / 2) * self.scale
+        influence = self._by_unit(overall.influence, np.array(overall.unresolved / 2))
         self.prevalence_influence = influence * (not self.fixed_prevalence)
 
     def positives(self, model: int) -> Positives:
         t, passed = self.thresholds, self.passed[model]
         positive = passed > np.arange(len(t))[:, None]
         share = tail_sums(passed, self.weight, len(t))
-        influence = np.zeros((len(t), len(passed) + 1))
-        by_cell = influence[:, :-1]
+        by_cell, doubt = np.zeros((len(t), len(passed))), np.zeros(len(t))
         if self.censoring:
             true = np.zeros(len(t))
             for k in np.flatnonzero(share):
@@ -89,7 +93,7 @@ class Cells:
                 among = incidence(self.status[rows], self.weight[rows])
                 true[k] = share[k] * among.estimate
                 by_cell[k][rows] = among.estimate - t[k] + share[k] * among.influence
-                influence[k, -1] = share[k] * among.unresolved / 2
+                doubt[k] = share[k] * among.unresolved / 2
         else:
             true = tail_sums(passed, self.weight * self.event, len(t))
             np.multiply(positive, self.event - t[:, None], out=by_cell)
@@ -100,8 +104,12 @@ class Cells:
             by_cell -= np.where(self.event, of_cases[:, None], of_controls[:, None])
         else:
             by_cell -= worth[:, None]
-        influence *= self.scale
-        return Positives(true, share - true, worth, influence)
+        return Positives(true, share - true, worth, self._by_unit(by_cell, doubt))
+
+    def _by_unit(self, by_cell: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """The last column is the doubt about positives who were all lost before the horizon."""
+        scaled = by_cell * self.scale if self.spread is None else by_cell @ self.spread
+        return np.concatenate([scaled, doubt[..., None]], axis=-1)
 
     def error(self, influence: np.ndarray, estimate: np.ndarray, counted: int = 1) -> np.ndarray:
         """The standard error of a mean to which a patient adds ±(1 − t), ±t or nothing.
@@ -110,7 +118,7 @@ class Cells:
         `counted` is how much the mean moves, in those steps, when a patient changes sides.
         """
         t, (control, case) = self.thresholds, self.one_patient
-        if self.fixed_prevalence:
+        if self.fixed_prevalence and self.spread is None:
             # Each class stands alone here, and may hold only a few patients on one side.
             variance = np.zeros(len(t))
             for members, one in [(self.event, case * (1 - t)), (~self.event, control * t)]:

@@ -12,12 +12,15 @@ from pai_adapt.adapt.cohort import Design, read_thresholds
 from pai_adapt.adapt.markers import marker_risks
 from pai_adapt.errors import InputError
 from pai_adapt.read import columns
+from pai_adapt.read.codebook import pool_rare
 from pai_adapt.read.files import read_table
+from pai_adapt.read.labels import as_labels
 from pai_adapt.read.outcomes import TimeToEvent
+from pai_adapt.read.patients import refuse_repeats
 from pai_adapt.read.survival import CENSORED, EVENT, NO_EVENT
 from pai_adapt.show.notebook import Settings
 
-COLUMN_ROLES = ["weights", "counts", "time"]
+COLUMN_ROLES = ["weights", "counts", "time", "cluster"]
 # A conclusion about a range is checked at no fewer thresholds than this.
 RANGE_POINTS = 21
 MEANINGS = {NO_EVENT: "a competing event", EVENT: "the event", CENSORED: "censored"}
@@ -40,8 +43,11 @@ class Inputs:
         """How each label of a time-to-event outcome is read, and in how many rows."""
         kind = TimeToEvent(self.outcome.name, self.design.get("event"), self.design.get("censored"))
         meanings = pd.Series(kind.endings(self.outcome)).map(MEANINGS)
-        counts = columns.as_labels(self.outcome).value_counts()
-        return pd.DataFrame({"rows": counts, "read as": meanings}).rename_axis("ending")
+        counts = as_labels(self.outcome).value_counts()
+        parts = {
+            text: pool_rare(rows.to_frame("rows"), []) for text, rows in counts.groupby(meanings)
+        }
+        return pd.concat(parts, names=["read as", "ending"])
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -60,6 +66,11 @@ def read_inputs(settings: Settings) -> Inputs:
         name for name in [*risks, *markers] if [*reserved, *risks, *markers].count(name) > 1
     ]:
         raise InputError(f"Column {twice[0]!r} is named twice. Give each column one role.")
+    if "counts" not in roles:
+        exempt = [*columns.match_columns(table, settings["accept"]), *reserved[1:]]
+        # The rows of a named cluster are known to be alike, but not to be copies.
+        searched = table.filter(regex="(?i)imp|_m") if "cluster" in roles else table
+        refuse_repeats(searched, pd.concat([risks, markers], axis=1), outcome, None, None, exempt)
     for name, marker in markers.items():
         risks[name] = marker_risks(marker, outcome, settings["seed"], settings["accept"], **design)
     harm = columns.amounts_by_name(settings["harm"], risks, "harm")

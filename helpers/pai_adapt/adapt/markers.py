@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 from pai_adapt.adapt.cohort import Design, as_series, read_cohort
 from pai_adapt.errors import InputError, require_count
-from pai_adapt.read import codes, columns
+from pai_adapt.read import columns
+from pai_adapt.read.codebook import refuse_mistakes
 from pai_adapt.read.splits import assign_folds
 from pai_adapt.read.survival import EVENT, incidence
 
@@ -27,7 +28,7 @@ def marker_risks(
 
     Ten folds are used. A stated prevalence, weights and censoring enter the fits as weights;
     the options are those of `adapt_curve`. A row that is left out gets NaN. A value that looks
-    like a missing code is refused, unless `accept` names the marker.
+    like a missing code or a slip is refused, unless `accept` names the marker.
 
     Pass the marker itself to `risk_metrics` too: folds break its ties against the outcome, so
     these risks understate its AUC.
@@ -44,7 +45,7 @@ def marker_risks(
         raise InputError("Cross-validating a marker needs a row per patient, without counts.")
     values = columns.as_numbers(as_series([("marker", marker), ("outcome", outcome)])[0])
     if not columns.is_listed(values.name, accept):
-        codes.refuse_undeclared(values)
+        refuse_mistakes(values)
     # Any risks will do to find the complete rows and their weights.
     blank = 0 * (values if isinstance(marker, pd.Series) else values.to_numpy())
     cohort = read_cohort({values.name: blank}, outcome, design)
@@ -57,7 +58,7 @@ def marker_risks(
             f"{FOLDS} non-events. Pass risks from an existing model instead."
         )
     risks = np.full(len(values), np.nan)
-    fold = assign_folds(cohort.status, None, FOLDS, seed)
+    fold = assign_folds(cohort.status, cohort.cluster, FOLDS, seed)
     for test, train in ((fold == k, np.flatnonzero(fold != k)) for k in range(FOLDS)):
         scaled = (x - x[train].mean()) / (x[train].std() or 1)
         mass = incidence(cohort.status[train], cohort.weight[train]).mass

@@ -40,7 +40,7 @@ def risk_metrics(
     [0.875, 0.15]
     """
     cohort = read_cohort(risks, outcome, design)
-    y, weight, variance = _resolved(cohort)
+    y, weight = _resolved(cohort)
     prevalence, rows = weight @ y, {}
     scale = prevalence * (1 - prevalence)
     for name, risk in cohort.risks.items():
@@ -51,7 +51,7 @@ def risk_metrics(
             marker = as_series([("outcome", outcome), (name, markers[name])])[1]
             ranking = as_numbers(marker).to_numpy()[cohort.rows]
             ranking = ranking * np.sign(np.cov(ranking, risk)[0, 1])
-        row = _auc(ranking, y, weight, variance)
+        row = _auc(ranking, y, weight, cohort)
         row |= {
             "gini": 2 * row["auc"] - 1,
             "pietra": weight @ (sign * (y - prevalence)) / (2 * scale),
@@ -60,7 +60,7 @@ def risk_metrics(
             "mean_risk": cohort.weight @ risk,
             "prevalence": prevalence,
         }
-        rows[name] = row | _calibration_line(risk, y, weight, variance, cohort.fixed_prevalence)
+        rows[name] = row | _calibration_line(risk, y, weight, cohort)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
@@ -84,8 +84,10 @@ def calibration_table(
         for members in (group == number for number in np.flatnonzero(np.bincount(group))):
             weight, variance = cohort.weight[members], cohort.variance[members]
             fit = incidence(status[members], weight)
-            p, spread = min(fit.estimate, 1.0), variance @ fit.influence**2
-            varies = 1e-12 < p < 1 - 1e-12
+            influence = np.zeros(len(risk))
+            influence[members] = fit.influence
+            p, spread = min(fit.estimate, 1.0), cohort.error(influence) ** 2
+            varies = spread > 1e-20
             size = p * (1 - p) / spread if varies else weight.sum() ** 2 / variance.sum()
             centre = (size * p + Z**2 / 2) / (size + Z**2)
             margin = Z * np.sqrt(size * p * (1 - p) + Z**2 / 4) / (size + Z**2)
@@ -104,7 +106,7 @@ def risk_distribution(risks: Risks, outcome: ArrayLike, **design: Unpack[Design]
     [1.0, 1.0]
     """
     cohort, edges, tables = read_cohort(risks, outcome, design), np.arange(41) / 40, []
-    y, weight, _ = _resolved(cohort)
+    y, weight = _resolved(cohort)
     for name, risk in cohort.risks.items():
         table = {"model": name, "from_risk": edges[:-1], "to_risk": edges[1:]}
         for kind, mass in {"events": weight * y, "non_events": weight * (1 - y)}.items():
@@ -119,14 +121,14 @@ def _status(cohort: Cohort) -> np.ndarray:
     return cohort.status
 
 
-def _resolved(cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A binary outcome with weights and variance shares; censored rows get weight 0."""
+def _resolved(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    """A binary outcome with weights; censored rows get weight 0."""
     status = _status(cohort)
     weight = cohort.weight if cohort.time is None else incidence(status, cohort.weight).mass
-    return 1.0 * (status == EVENT), weight, cohort.variance * (weight / cohort.weight) ** 2
+    return 1.0 * (status == EVENT), weight
 
 
-def _auc(risk: np.ndarray, y: np.ndarray, weight: np.ndarray, variance: np.ndarray) -> dict:
+def _auc(risk: np.ndarray, y: np.ndarray, weight: np.ndarray, cohort: Cohort) -> dict:
     """The AUC, with an interval from DeLong's placements on the log-odds scale."""
     rank = np.unique(risk.round(12), return_inverse=True)[1]
     totals = np.array([weight @ (1 - y), weight @ y])
@@ -136,13 +138,13 @@ def _auc(risk: np.ndarray, y: np.ndarray, weight: np.ndarray, variance: np.ndarr
     influence = (np.where(y, controls_below[rank], cases_above[rank]) - auc) / totals[y.astype(int)]
     low = high = np.nan
     if 1e-12 < auc < 1 - 1e-12:
-        margin = Z * np.sqrt(variance @ influence**2) / (auc * (1 - auc))
+        margin = Z * cohort.error(influence * weight / cohort.weight) / (auc * (1 - auc))
         low, high = expit(np.log(auc / (1 - auc)) + np.array([-margin, margin]))
     return {"auc": auc, "auc_low": low, "auc_high": high}
 
 
 def _calibration_line(
-    risk: np.ndarray, y: np.ndarray, weight: np.ndarray, variance: np.ndarray, stratified: bool
+    risk: np.ndarray, y: np.ndarray, weight: np.ndarray, cohort: Cohort
 ) -> dict[str, float]:
     risk = risk.clip(EDGE, 1 - EDGE)
     log_odds, ones, line = np.log(risk / (1 - risk)), np.ones(len(y)), {}
@@ -150,9 +152,9 @@ def _calibration_line(
     for name, (X, offset) in designs.items():
         slopes, information = fit_logistic(X, y, weight, offset)
         influence = np.linalg.pinv(information)[-1] @ X * (y - expit(slopes @ X + offset))
-        for group in (y == 0, y == 1) if stratified else ():
+        for group in (y == 0, y == 1) if cohort.fixed_prevalence else ():
             influence[group] -= np.average(influence[group], weights=weight[group])
-        margin = Z * np.sqrt(variance @ influence**2)
+        margin = Z * cohort.error(influence * weight / cohort.weight)
         for suffix, shift in {"": 0, "_low": -margin, "_high": margin}.items():
             line[f"calibration_{name}{suffix}"] = slopes[-1] + shift
     return line

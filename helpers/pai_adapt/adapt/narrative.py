@@ -64,12 +64,17 @@ def conclude(
     return " ".join(sentences)
 
 
-def cohort_text(curve: pd.DataFrame, settings: Mapping[str, Any]) -> str:
+def cohort_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Design) -> str:
     """What a report's figures rest on."""
     n, left_out, prevalence = curve.loc[0, ["n", "n_left_out", "prevalence"]]
+    units = "patients"
+    if "cluster" in design:
+        units = (
+            f"rows in {pd.Series(design['cluster']).nunique():,} clusters ({settings['cluster']})"
+        )
     source = f"by time {settings['horizon']:g}" if settings["time"] else "observed"
     return (
-        f"This rests on {n:,.0f} patients; {left_out:,.0f} incomplete ones were left out. The risk "
+        f"This rests on {n:,.0f} {units}; {left_out:,.0f} incomplete ones were left out. The risk "
         f"of the event ({settings['outcome']}: {settings['event'] or '1 or yes'}) is "
         f"{prevalence:.1%}, {'as stated' if settings['prevalence'] else source}."
     )

@@ -1,6 +1,8 @@
 """Run a notebook with papermill, always in this environment's own kernel."""
 
+import base64
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -8,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import nbformat
 import papermill
 import psutil
 from jupyter_client import AsyncKernelManager
@@ -16,6 +19,8 @@ from nbformat import NotebookNode
 from traitlets import default
 
 from pai_adapt.errors import InputError
+from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, Folder, shareable
+from pai_adapt.sources import ROOT
 
 
 class OwnKernel(AsyncKernelManager):
@@ -60,6 +65,20 @@ def execute(
     return executed
 
 
+def run_report(name: str, options: dict[str, str]) -> Path:
+    """Run a report, and write its files together with the executed notebook."""
+    os.environ[FOR_THE_COMMAND] = "1"
+    executed = execute(nbformat.read(ROOT / "notebooks" / "reports" / f"{name}.ipynb", 4), options)
+    encoded = executed.cells[-1].outputs.pop()["data"][FILES_MIME]
+    for cell in executed.cells:
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            lines = [f"{key} = {value!r}" for key, value in shareable(options).items()]
+            cell.source = "\n".join(["# Parameters", *lines])
+    folder, files = Folder(options), {key: base64.b64decode(text) for key, text in encoded.items()}
+    folder.write(files | {NOTEBOOK: nbformat.writes(executed).encode()})
+    return Path(options["output_dir"])
+
+
 @contextmanager
 def _interruptible() -> Iterator[None]:
     """On Ctrl-C, end the kernel and its workers, and let papermill notice and tidy up.
@@ -77,7 +96,8 @@ def _interruptible() -> Iterator[None]:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
 
-    previous = {stop: signal.signal(stop, end_kernel) for stop in (signal.SIGINT, signal.SIGTERM)}
+    stops = [s for s in signal.Signals if signal.getsignal(s) is signal.default_int_handler]
+    previous = {stop: signal.signal(stop, end_kernel) for stop in stops}
     try:
         yield
     except Exception:

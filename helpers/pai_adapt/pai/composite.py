@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from pai_adapt.errors import InputError, require_choice
+from pai_adapt.errors import InputError, refuse_rows, require_choice
 from pai_adapt.read import columns
+from pai_adapt.read.labels import same_label
 
 
 def composite_outcome(
@@ -38,7 +39,7 @@ def composite_outcome(
     total, matched = pd.Series(0.0, table.index, name="composite"), pd.Series(False, table.index)
     ranges = zip(columns.as_numbers(lowest), columns.as_numbers(highest), strict=True)
     for name, (low, high), good, group in zip(
-        names, ranges, better.map(columns.same_label), only_for, strict=True
+        names, ranges, better.map(same_label), only_for, strict=True
     ):
         require_choice(good, ["lower", "higher"], f"value for better in scale {name!r}:")
         if not low < high:
@@ -46,7 +47,7 @@ def composite_outcome(
                 f"Scale {name!r} runs from {low:g} to {high:g}. Give its lowest score first."
             )
         scores = columns.as_numbers(columns.get_column(table, name))
-        columns.refuse_rows(
+        refuse_rows(
             scores, (scores < low) | (scores > high), f"is outside {low:g} to {high:g}. Correct it"
         )
         share = (scores - low if good == "lower" else high - scores) / (high - low)
@@ -55,9 +56,7 @@ def composite_outcome(
                 raise InputError(
                     f"Scale {name!r} is for one diagnosis. Name its column with diagnosis=."
                 )
-            applies = columns.get_column(table, diagnosis).map(
-                columns.same_label
-            ) == columns.same_label(group)
+            applies = columns.get_column(table, diagnosis).map(same_label) == same_label(group)
             share, matched = share.where(applies, 0), matched | applies
         total += share
     return total.where(matched) if only_for.notna().any() else total

@@ -6,9 +6,10 @@ import pandas as pd
 
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
+from pai_adapt.read.codebook import MIN_PATIENTS, OTHER, Column
+from pai_adapt.read.labels import as_labels
 from pai_adapt.show.style import number
 
-MAX_LEVELS = 8
 PATIENTS_PER_PREDICTOR = 20
 
 
@@ -20,37 +21,61 @@ def column_table(result: PaiResult) -> pd.DataFrame:
             counts[name, step] += 1
             reasons[name, step] = reason
     rows = []
-    for name, column in result.trial.predictors.items():
-        levels = column.nunique()
-        kind = f"{levels} categories" if column.dtype == "category" else "number"
+    for column in result.trial.codebook:
+        name, kind = (
+            column.name,
+            {"number": "number", "ordered": "ordered scale", "category": "categories"}[column.kind],
+        )
         notes = [
             f"{'' if dropped == str(name) else dropped + ': '}{reasons[dropped, step]} "
             f"({count / len(result.fits):.0%} of folds)"
             for (dropped, step), count in counts.most_common()
             if dropped == str(name) or dropped.startswith(f"{name} = ")
         ]
-        kind = {0: "empty", 1: "constant", 2: "binary"}.get(levels, kind)
-        rows.append((name, kind, int(column.isna().sum()), "; ".join(notes[:3])))
-    return pd.DataFrame(rows, columns=["predictor", "read as", "missing", "dropped"])
+        values = result.trial.predictors[name]
+        kind = {0: "empty", 1: "constant", 2: "binary"}.get(values.nunique(), kind)
+        held = ", ".join(map(str, _levels(column, values))) or " to ".join(
+            f"{end:g}" for end in column.spread[::4]
+        )
+        rows.append((name, column.label, kind, held, values.isna().sum(), "; ".join(notes[:3])))
+    return pd.DataFrame(
+        rows, columns=["predictor", "label", "read as", "values", "missing", "dropped"]
+    )
 
 
 def baseline_table(trial: Trial) -> pd.DataFrame:
     """Mean (SD) or count (%) per arm, among the analysed patients with a value."""
     rows, arm = {}, trial.treatment.array
-    for name, column in trial.predictors.items():
-        if column.dtype != "category" and column.nunique() > 2:
-            by_arm = column.groupby(arm, observed=False).agg(["mean", "std"])
-            rows[str(name)] = [f"{mean:.4g} ({sd:.3g})" for mean, sd in by_arm.to_numpy()]
+    for column in trial.codebook:
+        values = trial.predictors[column.name]
+        if column.spread and not column.levels:
+            by_arm = values.groupby(arm, observed=False).agg(["mean", "std"])
+            rows[column.label] = [f"{mean:.4g} ({sd:.3g})" for mean, sd in by_arm.to_numpy()]
             continue
-        known = column.notna().groupby(arm, observed=False).sum().clip(lower=1)
-        levels = sorted(column.value_counts().index[:MAX_LEVELS])
-        for level in levels[-1:] if len(levels) == 2 else levels:
-            counts = (column == level).groupby(arm, observed=False).sum()
-            spelt = level if isinstance(level, str) else f"{level:g}"
-            rows[f"{name} = {spelt}"] = [
-                f"{n} ({n / total:.0%})" for n, total in zip(counts, known, strict=True)
+        named = _levels(column, values)
+        counts = pd.crosstab(as_labels(values).array, arm, dropna=False).loc[
+            lambda t: t.index.notna()
+        ]
+        counts = counts.groupby(
+            counts.index.astype(object).where(counts.index.isin(named), OTHER)
+        ).sum()
+        shown = (
+            named[-1:]
+            if len(named) == 2 == len(counts)
+            else [*named, *counts.index.difference(named)]
+        )
+        for level in shown:
+            shares = zip(counts.loc[level], counts.sum().clip(lower=1), strict=True)
+            rows[f"{column.label} = {column.codes.get(level, level)}"] = [
+                f"{n} ({n / of:.0%})" for n, of in shares
             ]
     return pd.DataFrame.from_dict(rows, orient="index", columns=trial.arms).rename_axis("predictor")
+
+
+def _levels(column: Column, values: pd.Series) -> list[str]:
+    """The levels with enough patients to be named."""
+    counts = as_labels(values).value_counts() if column.levels else {}
+    return [level for level in column.levels if counts.get(level, 0) >= MIN_PATIENTS]
 
 
 def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:

@@ -43,14 +43,16 @@ def read_inputs(settings: Settings) -> Inputs:
     pipelines = {name: make_pipeline(name) for name in [main, *others]}
     pipelines[main] = make_pipeline(main, settings["regressor"])
     table = _first_table(settings)
-    trial = _as_trial(table, settings, settings["predictors"])
+    trial = _as_trial(table, settings, {})
     options = settings.taken_by(read_table)
     options.update(sheet=settings["second_sheet"] or None, row_numbers=True, ignore_absent=True)
     second, new = (
         read_table(path, **options) if path else None
         for path in (settings["validation_data"], settings["new_patients"])
     )
-    second_trial = None if second is None else _as_trial(second, settings, list(trial.predictors))
+    categories = [column.name for column in trial.codebook if column.kind != "number"]
+    as_first = {"predictors": list(trial.predictors), "categorical": categories}
+    second_trial = None if second is None else _as_trial(second, settings, as_first)
     return Inputs(settings, table, trial, pipelines, second_trial, new)
 
 
@@ -74,13 +76,13 @@ def _first_table(settings: Settings) -> pd.DataFrame:
     return table
 
 
-def _as_trial(table: pd.DataFrame, settings: Settings, predictors: columns.Names) -> Trial:
+def _as_trial(table: pd.DataFrame, settings: Settings, changes: dict[str, list[str]]) -> Trial:
     if settings["scales"]:
         parts = read_table(settings["scales"])
         composite = composite_outcome(table, parts, settings["diagnosis"] or None)
         table = table.drop(columns=columns.match_columns(table, columns.get_column(parts, "name")))
         table = table.assign(composite=composite)
     roles = settings.taken_by(Trial.from_frame)
-    roles.update(predictors=predictors, better=settings["better"].lower())
+    roles.update(changes, better=settings["better"].lower())
     roles.update(accept=columns.present_in(table, settings["accept"]))
     return Trial.from_frame(table, **roles)

@@ -5,23 +5,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import InputError, listing, require_count, require_type
+from pai_adapt.errors import InputError, listing, refuse_suspect, require_count, require_type
 from pai_adapt.pai.models import chances
 from pai_adapt.pai.models.fitting import Fitted, Training
 from pai_adapt.pai.models.paper import Regressor
 from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult, prediction_table
-from pai_adapt.pai.screen import screen_new_patients
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
+from pai_adapt.read.codebook import Codebook, Column
+from pai_adapt.read.labels import find, same_label
+from pai_adapt.read.outcomes import Outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
     """What `fit_rule` returns. It holds no patient rows."""
 
+    codebook: Codebook
+    measure: Column
+    kind: Outcome
     preprocessor: Preprocessor
     fitted: Fitted
     arms: list[str]
@@ -39,50 +44,65 @@ class Rule:
 
     def features(self, patients: pd.DataFrame) -> pd.DataFrame:
         """The patients' predictors as the model sees them: filled in, coded and scaled."""
-        X = self.preprocessor.transform(self.preprocessor.schema.encode(patients))
+        X = self.preprocessor.transform(self.codebook.encode(patients))
         return pd.DataFrame(X, patients.index, self.preprocessor.features_)
 
     def recommend(self, patients: pd.DataFrame, accept: columns.Names = None) -> pd.DataFrame:
         """A prediction per arm, the recommended arm, and its advantage over the next best.
 
-        Columns are found by name. Missing values are imputed, and a category that the trial
-        never saw counts as its commonest one; `n_missing` and `n_unseen` count both per row.
-        A row's result does not depend on the other rows. A missing code, or a binary predictor
-        coded differently from the trial, is refused unless its column is named in `accept`.
+        Columns are found by name and read through the trial's codebook: other units or codes are
+        refused, unless the column is named in `accept`. Missing values are imputed, and a category
+        that the trial hardly saw gets no effect of its own; `n_missing` and `n_unseen` count both.
+        A patient far outside the trial's range, or with hardly any predictor, gets no
+        recommendation and a `reason`. A row's result does not depend on the other rows.
         """
-        raw = self._encode(patients, accept)
+        raw, reasons = self.codebook.read_later(patients, accept)
         predicted = self.fitted.predict(self.preprocessor.transform(raw))
         chosen = self.fitted.choose(predicted)
-        return prediction_table(predicted, chosen, self.arms, self.sign, patients.index).assign(
-            n_missing=np.isnan(raw).sum(axis=1), n_unseen=self.preprocessor.unseen(raw).sum(axis=1)
+        table = prediction_table(predicted, chosen, self.arms, self.sign, patients.index)
+        table.loc[reasons != ""] = np.nan
+        unseen = [
+            column.is_new(values) for column, values in zip(self.codebook, raw.T, strict=True)
+        ]
+        return table.assign(
+            n_missing=np.isnan(raw).sum(axis=1), n_unseen=np.sum(unseen, axis=0), reason=reasons
         )
 
     def validate(self, trial: Trial, seed: int = 0, accept: columns.Names = None) -> PaiResult:
-        """Measure the rule, unchanged, in a second trial with the same arms and predictors."""
+        """Measure the rule, unchanged, in a trial with the same arms, predictors and outcome.
+
+        Patients for whom it has no recommendation get the best single arm. If the same outcome has
+        another name there, put that name in `accept`.
+        """
+        self._require_like(trial, accept)
+        raw, reasons = self.codebook.read_later(trial.predictors, accept)
+        run = HeldOut.of(self.fitted, self.preprocessor.transform(raw), None)
+        run = replace(run, recommended=np.where(reasons == "", run.recommended, run.best_arm))
+        if not trial.randomised:
+            data = trial.arrays()
+            modelled = chances.cross_fitted_chances(
+                data.codebook, data.raw, data.arm, trial.cluster, seed
+            )
+            run = replace(run, propensity=chances.clip(modelled, data.shares))
+        fit = FoldFit.of(self.fitted, self.preprocessor)
+        return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
+
+    def _require_like(self, trial: Trial, accept: columns.Names) -> None:
         require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
-        if [*map(columns.same_label, trial.arms)] != [*map(columns.same_label, self.arms)]:
+        if list(find(trial.arms, self.arms)) != list(range(len(self.arms))):
             raise InputError(
                 f"The second trial's arms are {listing(trial.arms)}, but the rule chooses among "
                 f"{listing(self.arms)}. Give the arms the same labels."
             )
         if trial.sign != self.sign:
             raise InputError("The second trial must have the same value for better as the first.")
-        held_out = HeldOut.of(
-            self.fitted, self.preprocessor.transform(self._encode(trial.predictors, accept)), None
-        )
-        if not trial.randomised:
-            modelled = chances.cross_fitted_chances(
-                trial.predictors, trial.arm, trial.cluster, seed
-            )
-            shares = np.bincount(trial.arm) / len(trial)
-            held_out = replace(held_out, propensity=chances.clip(modelled, shares))
-        fit = FoldFit.of(self.fitted, self.preprocessor)
-        return PaiResult(trial, [held_out], [fit], Pipeline(self.fitted.model), seed)
-
-    def _encode(self, patients: pd.DataFrame, accept: columns.Names) -> np.ndarray:
-        raw = self.preprocessor.schema.encode(patients)
-        screen_new_patients(patients, raw, self.preprocessor, accept)
-        return raw
+        theirs = f"is not the rule's outcome, which is {self.kind.description}"
+        if trial.kind.meaning != self.kind.meaning:
+            raise InputError(f"The second trial's outcome, {trial.kind.description}, {theirs}.")
+        if not columns.is_listed(trial.kind.name, accept):
+            if same_label(trial.kind.name) != same_label(self.kind.name):
+                refuse_suspect(trial.kind.name, theirs)
+            self.measure.refuse_other_coding(trial.outcome.to_numpy(), trial.outcome.index)
 
     def __repr__(self) -> str:
         return f"Rule({self.fitted.model!r}, arms {listing(self.arms)})"
@@ -112,4 +132,5 @@ def fit_rule(
     require_count(seed, "seed", 0, 2**32 - 1)
     model = make_pipeline(pipeline, regressor, intercept).model
     training = on_one_thread(Training, trial.arrays(), np.arange(len(trial)), seed)
-    return Rule(training.preprocessor, on_one_thread(training.fit, model), trial.arms, trial.sign)
+    fitted = training.preprocessor, on_one_thread(training.fit, model)
+    return Rule(trial.codebook, trial.measure, trial.kind, *fitted, trial.arms, trial.sign)

@@ -6,15 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from pai_adapt.errors import listing, refuse_suspect
+from pai_adapt.errors import refuse_suspect
 from pai_adapt.pai.models.chances import cross_fitted_chances
-from pai_adapt.pai.models.preprocess import Preprocessor
-from pai_adapt.read import codes, columns
+from pai_adapt.read.codebook import Codebook, Column
+from pai_adapt.read.patients import names_patients
 
-PATIENT = r"(pat(ient)?|subj(ect)?|participant|record|case|person|proband|p|u|usubj)"
-PATIENT_ID = re.compile(
-    rf"{PATIENT}?(id|identifier)|{PATIENT}(no|nr|num|number|code)|patient|subject|participant|mrn"
-)
 ID_WORDS = {"id", "identifier", "nr", "code", "key", "index", "row", "mrn"}
 DATE = r"\d{4}[-/]\d\d?[-/]\d\d?.*|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[a-z]*[- ]?)\d{2,4}( .*)?"
 # Correlations at which a predictor is a copy. Honest baselines, such as weight, reach 0.99.
@@ -22,30 +18,6 @@ SAME_SCORE, SAME_BINARY = 0.995, 0.95
 MAX_AUC, MIN_P = 0.7, 1e-4
 # Fewer rows match by chance; more add time but no certainty.
 MIN_ROWS, ENOUGH_ROWS = 20, 5_000
-
-
-def check_repeats(table: pd.DataFrame, id_column: str | None, exempt: list[str | None]) -> None:
-    """Stop at a repeat in the named id, or else in any column that is named like one."""
-    named = None if id_column is None else columns.get_column(table, id_column).name
-    for name, column in table.items():
-        is_id = name == named if named else _names_patients(name) and column.nunique() > 5
-        repeated = column.dropna()[lambda ids: ids.duplicated(keep=False)] if is_id else column[:0]
-        if len(repeated) and name not in exempt:
-            rows = repeated.index[repeated == repeated.iloc[0]]
-            refuse_suspect(
-                name,
-                f"has repeated ids: {columns.label(repeated.iloc[0])!r} is in rows "
-                f"{listing(rows)}. Give each patient one row (wide format), with visits as columns",
-            )
-
-
-def check_columns(predictors: pd.DataFrame, roles: list[pd.Series], accepted: list[str]) -> None:
-    """Stop at an identifier among the predictors, and at a missing code anywhere."""
-    for _, column in predictors.items():
-        _check_identifier(column.dropna())
-    for column in [*roles, *(column for _, column in predictors.items())]:
-        if column.name not in accepted:
-            codes.refuse_undeclared(column)
 
 
 def check_links(
@@ -72,35 +44,8 @@ def check_links(
         _check_allocation(predictors, arm.cat.codes.to_numpy(int), cluster)
 
 
-def screen_new_patients(
-    table: pd.DataFrame, raw: np.ndarray, fitted: Preprocessor, accept: columns.Names
-) -> None:
-    """Stop missing codes and recoded binary predictors in a later table, encoded as `raw`."""
-    unseen = fitted.unseen(raw)
-    for position, name in enumerate(fitted.schema.names):
-        values = pd.Series(raw[:, position], name=name).dropna()
-        if columns.is_listed(name, accept):
-            continue
-        if position not in fitted.schema.levels:
-            codes.refuse_undeclared(values, fitted.ranges_[position])
-        levels = fitted.levels_.get(position, np.empty(0))
-        # Two new labels, or 1/2 in place of 0/1. One new label is just an unseen category.
-        strangers = unseen[:, position].sum() > (
-            len(values) - 1 if position in fitted.schema.levels else 0
-        )
-        if (
-            strangers
-            and len(levels) == columns.as_labels(columns.get_column(table, name)).nunique() == 2
-        ):
-            known = [fitted.schema.name(position, level) for level in levels]
-            refuse_suspect(name, f"is not coded as in the trial ({listing(known)}). Recode it")
-
-
-def _names_patients(name: object) -> bool:
-    return bool(PATIENT_ID.fullmatch(re.sub(r"[\W_]", "", str(name).lower())))
-
-
-def _check_identifier(values: pd.Series) -> None:
+def check_identifier(values: pd.Series) -> None:
+    """Stop at a predictor that is an identifier or a date."""
     is_id = False
     unique = len(values) >= 10 and values.nunique() >= 0.98 * len(values)
     if values.dtype == "category":
@@ -113,7 +58,7 @@ def _check_identifier(values: pd.Series) -> None:
     elif unique and (values % 1 == 0).all():
         words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", str(values.name))
         steps = np.diff(np.sort(values))
-        is_id |= np.mean(steps == np.median(steps)) >= 0.7 or _names_patients(values.name)
+        is_id |= np.mean(steps == np.median(steps)) >= 0.7 or names_patients(values.name)
         is_id |= bool(ID_WORDS & {word.lower() for word in words})
     if is_id:
         refuse_suspect(values.name, "looks like an identifier. Remove it from predictors")
@@ -187,7 +132,8 @@ def _check_allocation(
 ) -> None:
     # Means are good enough here, and chained imputation would take most of the time.
     filled = predictors.fillna(predictors.select_dtypes("number").mean())
-    chances = cross_fitted_chances(filled, arm, clusters)
+    codebook = Codebook([Column.of(column, column) for _, column in filled.items()])
+    chances = cross_fitted_chances(codebook, codebook.encode(filled), arm, clusters, 0)
     for position in np.unique(arm):
         chance, received = chances[:, position], arm == position
         if (

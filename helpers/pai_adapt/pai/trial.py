@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
-from pai_adapt.errors import InputError, listing, require_choice, require_type
+from pai_adapt.errors import InputError, listing, refuse_rows, require_choice, require_type
 from pai_adapt.pai import screen
 from pai_adapt.pai.models.fitting import Arrays
-from pai_adapt.pai.models.preprocess import Schema
 from pai_adapt.read import columns
+from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare, refuse_mistakes
 from pai_adapt.read.columns import Label, Names
+from pai_adapt.read.labels import as_labels, find, same_label
 from pai_adapt.read.outcomes import Outcome, kind_of
+from pai_adapt.read.patients import refuse_patients_as_clusters, refuse_repeats
 
 MAX_PATIENTS = 1_000_000
 MAX_PREDICTORS = 1_000
@@ -33,6 +34,8 @@ class Trial:
         Floats and categories, with NaN for missing.
     outcome, treatment : Series
         On the index of `predictors`.
+    codebook, measure
+        What each predictor is, and what the outcome is.
     better : {"lower", "higher"}
         The good direction of the outcome.
     flow : DataFrame
@@ -44,6 +47,8 @@ class Trial:
     predictors: pd.DataFrame
     outcome: pd.Series
     treatment: pd.Series
+    codebook: Codebook
+    measure: Column
     kind: Outcome
     better: str
     flow: pd.DataFrame
@@ -96,7 +101,7 @@ class Trial:
             The column that identifies patients. An id that repeats is refused.
         accept : list of str, optional
             Columns that are right although they look like a mistake: an identifier, a missing
-            code, or a copy of the outcome or the arm.
+            code, a slip, repeated patients, or a copy of the outcome or the arm.
 
         Examples
         --------
@@ -111,39 +116,47 @@ class Trial:
         require_choice(randomised, [True, False], "value for randomised:")
         if len(table) > MAX_PATIENTS:
             raise InputError(f"The table has {len(table):,} rows; the limit is {MAX_PATIENTS:,}.")
-        kind = kind_of(columns.get_column(table, outcome), event)
-        scores = kind.read(table[kind.name])
-        recorded = columns.as_labels(columns.get_column(table, treatment))
-        received = _choose_arms(recorded, arms)
-        if scores.name == received.name:
+        source = columns.get_column(table, outcome)
+        kind = kind_of(source, event)
+        scores, recorded = kind.read(source), as_labels(columns.get_column(table, treatment))
+        if scores.name == recorded.name:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
+        accepted = columns.match_columns(table, accept)
+        for column in (c for c in [scores, recorded] if c.name not in accepted):
+            refuse_mistakes(column, decisive=True)
+        received = _choose_arms(recorded, arms)
         kept = (scores.notna() & received.notna()).to_numpy()
         lost = (scores.isna() & received.notna()).to_numpy()
-        reserved = [scores.name, received.name]
-        reserved += [columns.get_column(table, name).name for name in (id, cluster) if name]
+        id, cluster = (name and columns.get_column(table, name).name for name in (id, cluster))
+        reserved = [scores.name, received.name, id, cluster]
         baseline = _read_predictors(table, predictors, categorical, reserved)
-        clusters = None
-        if cluster is not None:
-            clusters = columns.as_labels(columns.get_column(table, cluster))[kept]
-            columns.refuse_rows(clusters, clusters.isna(), "is missing. Fill in the cluster")
+        clusters = as_labels(table[cluster])[kept] if cluster else None
+        flow = _flow(recorded, kept, list(received.cat.categories))
+        _require_analysable(scores[kept], received, flow, clusters)
         trial = cls(
             predictors=baseline[kept],
             outcome=scores[kept],
             treatment=received[kept],
+            codebook=Codebook([Column.of(baseline[name][kept], table[name]) for name in baseline]),
+            measure=Column.of(scores[kept], source),
             kind=kind,
             better=better,
-            flow=_flow(recorded, kept),
+            flow=flow,
             lost=baseline[lost],
             lost_arm=received.cat.codes.to_numpy(dtype=int)[lost],
             clusters=clusters,
             randomised=randomised,
         )
-        trial._check_analysable()
-        accepted = columns.match_columns(table, accept)
         if set(accepted) < set(table.columns):
             suspects = baseline.drop(columns=accepted, errors="ignore")
-            screen.check_repeats(table, id, [*accepted, getattr(clusters, "name", None)])
-            screen.check_columns(suspects[kept | lost], [trial.outcome, trial.treatment], accepted)
+            if clusters is not None and cluster not in accepted:
+                refuse_patients_as_clusters(clusters, trial.predictors)
+            # Rows of one cluster may well be alike, and share an arm.
+            exempt = [*accepted, *([cluster, received.name] if cluster else [])]
+            refuse_repeats(table, baseline, scores, received, id, exempt)
+            for _, column in suspects[kept | lost].items():
+                screen.check_identifier(column.dropna())
+                refuse_mistakes(column)
             screen.check_links(
                 suspects[kept], trial.outcome, trial.treatment, trial.cluster, randomised
             )
@@ -175,10 +188,9 @@ class Trial:
         return None if self.clusters is None else pd.factorize(self.clusters)[0]
 
     def arrays(self) -> Arrays:
-        schema, shares = Schema.of(self.predictors), np.bincount(self.arm) / len(self)
-        raw = schema.encode(self.predictors)
+        raw, shares = self.codebook.encode(self.predictors), np.bincount(self.arm) / len(self)
         return Arrays(
-            schema, raw, self.arm, self.loss, shares, self.randomised, self.kind, self.sign
+            self.codebook, raw, self.arm, self.loss, shares, self.randomised, self.kind, self.sign
         )
 
     def __len__(self) -> int:
@@ -191,48 +203,53 @@ class Trial:
             f"{self.better} {self.outcome.name!r} is better)"
         )
 
-    def _check_analysable(self) -> None:
-        if not 2 <= len(self.arms) <= MAX_ARMS:
+
+def _require_analysable(
+    outcome: pd.Series, arm: pd.Series, flow: pd.DataFrame, clusters: pd.Series | None
+) -> None:
+    arms = list(arm.cat.categories)
+    if not 2 <= len(arms) <= MAX_ARMS:
+        raise InputError(
+            f"Column {arm.name!r} must hold 2 to {MAX_ARMS} arms, but holds {len(arms)}: "
+            f"{listing(arms)}. Name the column with the treatment."
+        )
+    if small := [name for name in arms if flow.loc[name, "analysed"] < 2]:
+        raise InputError(
+            f"Arm {small[0]!r} of column {arm.name!r} has fewer than 2 patients with an outcome. "
+            "Correct its spelling, or name the others with arms=."
+        )
+    if outcome.nunique() < 2:
+        raise InputError(
+            f"The outcome {outcome.name!r} is {outcome.iloc[0]:g} for every patient. "
+            "Choose an outcome that varies."
+        )
+    if clusters is not None:
+        refuse_rows(clusters, clusters.isna(), "is missing. Fill in the cluster")
+        if clusters.nunique() < MIN_CLUSTERS:
             raise InputError(
-                f"Column {self.treatment.name!r} must hold 2 to {MAX_ARMS} arms, but holds "
-                f"{len(self.arms)}: {listing(self.arms)}. Name the column with the treatment."
-            )
-        for arm in self.arms:
-            if self.flow.loc[arm, "analysed"] < 2:
-                raise InputError(
-                    f"Arm {arm!r} of column {self.treatment.name!r} has fewer than 2 patients with "
-                    "an outcome. Correct its spelling or leave its rows out."
-                )
-        if self.outcome.nunique() < 2:
-            raise InputError(
-                f"The outcome {self.outcome.name!r} is {self.outcome.iloc[0]:g} for every patient. "
-                "Choose an outcome that varies."
-            )
-        if self.clusters is not None and self.clusters.nunique() < MIN_CLUSTERS:
-            raise InputError(
-                f"Column {self.clusters.name!r} has {self.clusters.nunique()} clusters; a "
-                f"cluster-robust interval needs at least {MIN_CLUSTERS}. If patients were "
-                "randomised within them, name it as a predictor instead."
+                f"Column {clusters.name!r} has {clusters.nunique()} clusters; a cluster-robust "
+                f"interval needs at least {MIN_CLUSTERS}. If patients were randomised within "
+                "them, name it as a predictor instead."
             )
 
 
 def _choose_arms(recorded: pd.Series, arms: Names) -> pd.Series:
-    known = {columns.same_label(arm): arm for arm in recorded.cat.categories}
-    wanted = [columns.same_label(arm) for arm in columns.as_list(arms)] or list(known)
-    for arm in wanted:
+    known = sorted(recorded.dropna().unique(), key=same_label)
+    found = find(wanted := columns.as_list(arms) or known, known)
+    for arm in np.array(wanted, dtype=object)[found < 0]:
         require_choice(arm, known, f"arm in column {recorded.name!r}:")
-    return recorded.cat.set_categories([arm for key, arm in known.items() if key in wanted])
+    return recorded.cat.set_categories([known[k] for k in sorted(set(found))], ordered=False)
 
 
-def _flow(arms: pd.Series, kept: np.ndarray) -> pd.DataFrame:
+def _flow(arms: pd.Series, kept: np.ndarray, compared: list[str]) -> pd.DataFrame:
     counts = pd.Series(kept).groupby(arms.astype(object).fillna(NO_ARM).to_numpy())
     flow = pd.DataFrame({"patients": counts.size(), "analysed": counts.sum()})
     flow.insert(1, "left_out", flow["patients"] - flow["analysed"])
-    return flow.rename_axis("arm")
+    return pool_rare(flow, [*compared, NO_ARM]).rename_axis("arm")
 
 
 def _read_predictors(
-    table: pd.DataFrame, patterns: Names, categorical: Names, reserved: list[str]
+    table: pd.DataFrame, patterns: Names, categorical: Names, reserved: list[str | None]
 ) -> pd.DataFrame:
     names = columns.match_columns(table, patterns, reserved)
     if not 1 <= len(names) <= MAX_PREDICTORS:
@@ -242,13 +259,7 @@ def _read_predictors(
             f"Column {clash[0]!r} already has another role. Remove it from predictors."
         )
     coded = columns.match_columns(table, categorical)
-    read = {}
-    for name in names:
-        column = columns.get_column(table, name)
-        if types.is_datetime64_any_dtype(column):
-            raise InputError(
-                f"Predictor {name!r} holds dates. Turn it into a number, such as age, or remove it."
-            )
-        numeric = name not in coded and columns.holds_numbers(column)
-        read[name] = (columns.as_numbers if numeric else columns.as_labels)(column).array
-    return pd.DataFrame(read, index=table.index)
+    read = {name: interpret(columns.get_column(table, name), name in coded).array for name in names}
+    baseline = pd.DataFrame(read, index=table.index)
+    baseline.attrs = {"value_labels": table.attrs.get("value_labels", {})}
+    return baseline

@@ -7,9 +7,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pai_adapt.errors import InputError, refuse_suspect
-from pai_adapt.read import columns
+from pai_adapt.read import columns, labels
 
-CONVENTIONAL = re.compile(r"-[789]|-?(66+|77+|88+|9+[6789]|99+\.9+)")
+CONVENTIONAL = re.compile(r"-[1-9]|[789]|-?(66+|77+|88+|9+[6789]|99+\.9+)")
+SAYS_MISSING = re.compile(
+    r"(?i)\b(missing|refus(ed|al)|declined|unknown|n\.?/?a|no (answer|data|information|response)|"
+    r"(do ?n.?t|do(es)? not|not) know\w*|prefer not|keine angabe|unbekannt|"
+    r"not (assessed|applicable|answered|asked|available|collected|done|measured|recorded|stated))\b"
+)
 
 
 def parse_declared(entries: columns.Names) -> list[tuple[str, str]]:
@@ -30,39 +35,59 @@ def parse_declared(entries: columns.Names) -> list[tuple[str, str]]:
     return declared
 
 
-def blank_declared(table: pd.DataFrame, declared: list[tuple[str, str]]) -> None:
-    """Make the declared codes missing, and count them per column in ``attrs["blanked"]``."""
-    counts = dict(table.attrs.get("blanked", {}))
-    for pattern, code in declared:
-        for position, (name, column) in enumerate(table.items()):
-            if not columns.fits_pattern(name, pattern):
-                continue
-            spellings = [pd.to_numeric(code, errors="coerce")]
-            if not pd.api.types.is_numeric_dtype(column):
-                wanted = columns.same_label(code)
-                spellings = [v for v in column.dropna().unique() if columns.same_label(v) == wanted]
-            if (is_code := column.isin(spellings) & column.notna()).any():
-                table.isetitem(position, column.mask(is_code))
-                counts[name] = counts.get(name, 0) + int(is_code.sum())
-    if counts:
-        table.attrs["blanked"] = counts
+def is_code(column: pd.Series, codes: list[str]) -> np.ndarray:
+    """Mark the cells that hold one of the codes, also if it was stored in single precision."""
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = np.asarray(pd.to_numeric(codes, errors="coerce"), dtype=float)
+        return (
+            column.isin([*numbers, *numbers.astype(np.float32).tolist()]).to_numpy()
+            & column.notna().to_numpy()
+        )
+    spellings, wanted = column.dropna().unique(), set(map(labels.same_label, codes))
+    return column.isin([each for each in spellings if labels.same_label(each) in wanted]).to_numpy()
 
 
 def refuse_undeclared(column: pd.Series, genuine: ArrayLike = ()) -> None:
     """Stop at a conventional code that is far from the other values, and from `genuine` ones."""
-    values = pd.to_numeric(pd.Series(column.dropna().unique().tolist()), errors="coerce").dropna()
-    values = values.to_numpy(dtype=float)
-    is_code = np.abs(values * 100 - np.rint(values * 100)) < 1e-6
-    is_code[is_code] = [bool(CONVENTIONAL.fullmatch(columns.label(v))) for v in values[is_code]]
-    others = np.append(values[~is_code], genuine)
-    if column.dtype == "category" and not len(others):
-        others = np.zeros(1)  # A code among words.
-    for code in values[is_code] if len(others) else []:
-        gap = max(code - others.max(), others.min() - code)
-        if gap > np.ptp(others) * (1 if abs(code) < 100 else 0.5) or code < 0 <= others.min():
-            declaration = f"{column.name}:{columns.label(code)}"
+    counts = column.value_counts()
+    counts.index = pd.to_numeric(counts.index.astype(object), errors="coerce").astype(float)
+    counts = counts[counts.index.notna() & (counts > 0)].sort_index()
+    ends = {v: f"{v:.7g}" for v in [*counts.index[:9], *counts.index[-6:]]}
+    found = {value: text for value, text in ends.items() if CONVENTIONAL.fullmatch(text)}
+    among_words = column.dtype == "category" and len(found) == len(counts)
+    for code, text in found.items():
+        # Other codes do not count as values. Small numbers do, unless a few stand together.
+        kin = [v for v in found if abs(v) <= 9 and v * code > 0 and (abs(v) > 6 or abs(code) < 7)]
+        kin = kin if abs(code) <= 9 and len(kin) <= 3 else []
+        rest = counts.drop(list({code, *kin, *(v for v in found if abs(v) > 9)}))
+        others = np.concatenate(
+            [rest.index, np.ravel(genuine), [0] * (among_words and abs(code) > 9)]
+        )
+        if not len(others):
+            continue
+        gap, below_zero = max(code - others.max(), others.min() - code), code < 0 <= others.min()
+        if 0 < code <= 9:  # A count tails off towards its largest values. A scale ends abruptly.
+            suspect = (
+                gap >= 3
+                and rest[-1:].sum() >= max(10, 0.1 * counts.sum())
+                and others.max() <= 5
+                and others.min() >= 0
+            )
+        elif -7 < code < 0:
+            labelled = text in columns.value_labels(column)
+            heaped = len(rest) > 5 and (
+                gap > 1 - code or counts[code] > max(4, rest.iloc[:3].sum())
+            )
+            suspect = below_zero and len(rest) > 3 and (labelled or heaped)
+        else:
+            # A lone 88 at the end of a long tail, as of days in hospital, is as likely a value.
+            long_tail = 15 < others.max() > 4 * np.median(np.repeat(counts.index, counts))
+            reach = 0.5 if abs(code) > 99 else 4 if long_tail and counts[code] == 1 else 1
+            suspect = below_zero or gap > reach * np.ptp(others)
+        if suspect:
+            row = column.index[is_code(column, [text])][0]
             refuse_suspect(
                 column.name,
-                f"holds {columns.label(code)}, far from all its other values. If that means "
-                f"missing, read the file with missing_codes={declaration!r}",
+                f"holds {text}, first in row {row}, far from all its other values. If that means "
+                f"missing, read the file with missing_codes={f'{column.name}:{text}'!r}",
             )

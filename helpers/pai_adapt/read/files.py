@@ -1,31 +1,29 @@
 """A user's file, as it was really saved, into a DataFrame."""
 
-import csv
-import io
-from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import islice, zip_longest
+from collections.abc import Collection
+from itertools import zip_longest
 from pathlib import Path
+from typing import Self
 
-import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import InputError, listing, require_choice
-from pai_adapt.read import codes, columns, grids
+from pai_adapt.read import codes, columns, grids, labels
+from pai_adapt.read.statistical import FORMATS, read_statistical, with_labels
+from pai_adapt.read.text import read_text
+from pai_adapt.read.workbooks import read_sheet
 
 MAX_BYTES = 500_000_000
-MAX_COLUMNS = 20_000
-# In order of preference: a file with decimal commas splits evenly at commas too.
-SEPARATORS = "\t;|,"
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-STATISTICAL = {
-    ".sav": "sav",
-    ".zsav": "sav",
-    ".dta": "dta",
-    ".sas7bdat": "sas7bdat",
-    ".xpt": "xport",
-}
+
+
+class Shared(dict):
+    """Notes on a table's columns, which pandas would otherwise copy at every step."""
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self
 
 
 def read_table(
@@ -36,14 +34,15 @@ def read_table(
     encoding: str | None = None,
     missing_codes: columns.Names = None,
     keep_codes: columns.Names = None,
+    where: columns.Names = None,
     row_numbers: bool = False,
     ignore_absent: bool = False,
-    missing_words: Collection[str] = frozenset(columns.MISSING_WORDS),
+    missing_words: Collection[str] = labels.MISSING_WORDS,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Excel, SPSS, Stata, SAS or Parquet, or the PAI authors' input folder.
 
     The separator, decimal mark and header row are found from the file. Titles, footnotes and
-    empty rows are skipped, and ``table.attrs["skipped"]`` counts them.
+    empty rows are skipped, and ``table.attrs["skipped"]`` counts them and what `where` leaves out.
 
     Parameters
     ----------
@@ -57,10 +56,12 @@ def read_table(
         Further values that mean missing: ``-99`` in every column, or ``"age:999"`` in one.
     keep_codes : list of str, optional
         Columns whose numbers are wanted in place of their value labels, such as rating scales.
+    where : str, optional
+        Keep only some rows: ``"visit=8"``, or ``"visit=8,site=A,site=B"`` for either site.
     row_numbers : bool
         Index the rows as a spreadsheet numbers them, not from 0.
     ignore_absent : bool
-        Let `missing_codes` and `keep_codes` name columns that this file does not have.
+        Let `missing_codes`, `keep_codes` and `where` name columns that this file does not have.
     missing_words : collection of str
         The lower-case words that mean missing.
 
@@ -77,130 +78,95 @@ def read_table(
         raise InputError(f"There is no file {str(path)!r}. Check the name and the folder.")
     if path.is_dir():
         table = _read_folder(path, decimal, encoding, missing_words)
-    elif suffix in TEXT:
-        table = grids.to_table(*_read_text(path, encoding), decimal, missing_words)
     else:
-        require_choice(suffix, [*TEXT, *WORKBOOKS, *STATISTICAL, ".parquet"], "file type")
-        stored = _read_binary(path, suffix, sheet, encoding, keep_codes, declared)
-        if suffix in WORKBOOKS:
-            table = grids.to_table(stored, "", decimal, missing_words)
-        else:
-            table = grids.tidy_text(stored.set_axis(range(1, len(stored) + 1)), missing_words)
+        require_choice(suffix, [*TEXT, *WORKBOOKS, *FORMATS, ".parquet"], "file type")
+        if path.stat().st_size > MAX_BYTES:
+            limit = f"the limit of {MAX_BYTES // 10**6} MB"
+            raise InputError(f"{path.name!r} is over {limit}. Save only the columns needed.")
+        try:
+            table = _read_file(path, sheet, decimal, encoding, missing_words)
+        except InputError:
+            raise
+        except Exception as error:  # Each format's library has errors of its own.
+            raise InputError(
+                f"{path.name!r} cannot be read as a {suffix} file ({error}). Save it again."
+            ) from error
     if table.empty:
         raise InputError(f"{path.name!r} has no rows below its header. Check that it is the data.")
     if not ignore_absent:
         columns.match_columns(table, [*columns.as_list(keep_codes), *dict(declared)])
-    codes.blank_declared(table, declared)
+    table = _keep_rows(_apply_codes(table, declared, keep_codes), where, ignore_absent)
     return table.rename_axis("row") if row_numbers else table.reset_index(drop=True)
 
 
-def _require_small(path: Path) -> None:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"{path.name!r} is over the limit of {MAX_BYTES // 10**6} MB. "
-            "Save only the columns needed."
-        )
-
-
-def _read_text(
-    path: Path, encoding: str | None, separators: str = SEPARATORS
-) -> tuple[pd.DataFrame, str]:
-    """The file's cells, missing where a row ends early, and its separator."""
-    _require_small(path)
-    allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    try:
-        decoded = charset_normalizer.from_bytes(
-            path.read_bytes(), threshold=1e9, cp_isolation=allowed
-        ).best()
-        if decoded is None or "\0" in (text := str(decoded)):
-            raise InputError(
-                f"{path.name!r} is not text in {listing(allowed)}. Save it as CSV UTF-8, or name "
-                "its encoding with encoding=."
-            )
-
-        def rows(separator: str) -> Iterator[list[str]]:
-            return csv.reader(
-                io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-            )
-
-        def evenness(separator: str) -> int:
-            widths = Counter(len(row) for row in islice(rows(separator), 200) if len(row) > 1)
-            if max(widths, default=0) > MAX_COLUMNS:
-                raise InputError(f"{path.name!r} is over the limit of {MAX_COLUMNS:,} columns.")
-            return max(widths.values(), default=0)
-
-        separator = max(separators, key=evenness)
-        cells = enumerate(zip_longest(*rows(separator)))
-        return pd.DataFrame({k: pd.array(column, grids.TEXT) for k, column in cells}), separator
-    except (OSError, csv.Error) as error:
-        raise InputError(f"{path.name!r} cannot be read: {error}. Check its quotes.") from error
-
-
-def _read_binary(
+def _read_file(
     path: Path,
-    suffix: str,
     sheet: str | int | None,
+    decimal: str | None,
     encoding: str | None,
-    keep_codes: columns.Names,
-    declared: list,
+    words: Collection[str],
 ) -> pd.DataFrame:
-    _require_small(path)
-    try:
-        if suffix in WORKBOOKS:
-            return _read_sheet(path, sheet)
-        if suffix in STATISTICAL:
-            return _read_statistical(path, suffix, encoding, keep_codes, declared)
-        table = pd.read_parquet(path)
-        return table.reset_index(drop=table.index.names == [None])
-    except InputError:
-        raise
-    except Exception as error:  # Each format's library has errors of its own.
-        raise InputError(
-            f"{path.name!r} cannot be read as a {suffix} file ({error}). Save it again, or as CSV."
-        ) from error
-
-
-def _read_sheet(path: Path, sheet: str | int | None) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="calamine") as workbook:
-        names = workbook.sheet_names
-        if sheet is not None:
-            known = {str(number): name for number, name in enumerate(names, 1)}
-            known |= {columns.same_label(name): name for name in names}
-            require_choice(columns.same_label(sheet), reversed(known), "sheet")
-            names = [known[columns.same_label(sheet)]]
-        sheets = pd.read_excel(workbook, names, header=None, dtype=object, na_filter=False)
-    filled = [name for name in names if not sheets[name].empty] or names[:1]
-    if len(filled) > 1:
-        raise InputError(f"{path.name!r} has the sheets {listing(filled)}. Choose one with sheet=.")
-    return sheets[filled[0]].map(grids.spell)
-
-
-def _read_statistical(
-    path: Path, suffix: str, encoding: str | None, keep_codes: columns.Names, declared: list
-) -> pd.DataFrame:
-    """Declared missing codes become NaN. Labels replace codes if every value has one."""
-    import pyreadstat
-
-    options = {"encoding": encoding}
-    if suffix == ".sas7bdat":
-        catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-        catalogue = next((str(each) for each in catalogues if each.exists()), None)
-        sas_labels = pyreadstat.read_sas7bcat(catalogue)[1].value_labels if catalogue else {}
-    table, meta = getattr(pyreadstat, f"read_{STATISTICAL[suffix]}")(str(path), **options)
-    labelled = meta.variable_value_labels
-    if suffix == ".sas7bdat":
-        labelled = {name: sas_labels.get(key, {}) for name, key in meta.variable_to_label.items()}
-    codes.blank_declared(table, declared)
-    kept = columns.match_columns(table, columns.present_in(table, keep_codes))
-    for name, labels in labelled.items():
-        if name not in kept and table[name].dropna().isin(list(labels)).all():
-            uses = Counter(labels.values())
-            distinct = {
-                code: text if uses[text] == 1 else f"{text} ({columns.label(code)})"
-                for code, text in labels.items()
-            }
-            table[name] = table[name].map(distinct).astype("category")
+    suffix = path.suffix.lower()
+    if suffix in TEXT:
+        return grids.to_table(*read_text(path, encoding), decimal, words)
+    if suffix in WORKBOOKS:
+        return grids.to_table(read_sheet(path, sheet), "", decimal, words)
+    table = read_statistical(path, encoding) if suffix in FORMATS else pd.read_parquet(path)
+    notes, table.attrs = table.attrs, {}
+    table = table.reset_index(drop=table.index.names == [None]).apply(grids.tidy_text, words=words)
+    table.index, table.attrs = table.index + 1, notes
     return table
+
+
+def _apply_codes(
+    table: pd.DataFrame, declared: list[tuple[str, str]], keep_codes: columns.Names
+) -> pd.DataFrame:
+    """Blank the missing codes, those whose label says so included, and apply the other labels."""
+    notes, table.attrs = table.attrs, {}
+    blanked, missing, named = Shared(), Shared(), notes.get("value_labels", {})
+    for position, name in enumerate(table.columns if declared or named else []):
+        column, names = table.iloc[:, position], named.get(name, {})
+        unknown = [code for pattern, code in declared if columns.fits_pattern(name, pattern)]
+        unknown += [
+            code
+            for code, text in names.items()
+            if text in unknown or codes.SAYS_MISSING.match(text)
+        ]
+        if unknown:
+            hits = codes.is_code(column, unknown)
+            column, missing[name], blanked[name] = column.mask(hits), unknown, int(hits.sum())
+        names = {code: text for code, text in names.items() if code not in unknown}
+        if names and not columns.is_listed(name, keep_codes):
+            column = with_labels(column, names, name in notes["ordinal"])
+        table.isetitem(position, column)
+    table.attrs = {key: Shared(notes.get(key, {})) for key in ["skipped", "labels", "value_labels"]}
+    table.attrs |= {"blanked": blanked, "missing_codes": missing}
+    return table
+
+
+def _keep_rows(table: pd.DataFrame, where: columns.Names, ignore_absent: bool) -> pd.DataFrame:
+    passes: dict[str, np.ndarray] = {}
+    for condition in columns.as_list(where):
+        name, equals, value = (part.strip() for part in str(condition).partition("="))
+        if not equals:
+            raise InputError(f"Write each condition of where= as column=value, not {condition!r}.")
+        if not ignore_absent or columns.present_in(table, [name]):
+            column = columns.get_column(table, name)
+            read = labels.as_labels(column)
+            spellings = [value, columns.value_labels(column).get(value, value)]
+            found = labels.find(spellings, list(read.cat.categories)).max()
+            if found < 0:
+                require_choice(value, read.cat.categories, f"value in column {column.name!r}:")
+            passes[column.name] = (
+                passes.get(column.name, False) | (read.cat.codes == found).to_numpy()
+            )
+    if not passes:
+        return table
+    kept = np.logical_and.reduce(list(passes.values()))
+    if not kept.any():
+        raise InputError("No row meets all the conditions of where=.")
+    table.attrs["skipped"]["rows left out by where"] = int((~kept).sum())
+    return table[kept]
 
 
 def _read_folder(
@@ -211,20 +177,19 @@ def _read_folder(
     for name in ["features.txt", "labels.txt", "groups.txt"]:
         if not (folder / name).exists():
             raise InputError(f"The folder {str(folder)!r} has no {name}. Name a data file instead.")
-        parts.append(_read_text(folder / name, encoding, "\t")[0])
+        parts.append(read_text(folder / name, encoding, "\t")[0].to_pylist())
     filled = [
-        int(part.fillna("").ne("").any(axis=1).to_numpy().nonzero()[0].max(initial=0))
-        for part in parts
+        max((row for row, cells in enumerate(part) if any(cells)), default=0) for part in parts
     ]
     if min(map(len, parts)) <= max(filled):
         raise InputError(
             f"features.txt, labels.txt and groups.txt have {listing(filled)} rows below their "
             "headers. Each needs one row per patient, in the same order."
         )
-    parts[1:] = [part.fillna("") for part in parts[1:]]
-    table = grids.to_table(pd.concat(parts, axis=1, ignore_index=True), "\t", decimal, words)
+    rows = ([cell for part in row for cell in part or [""]] for row in zip_longest(*parts))
+    table = grids.to_table(grids.as_grid(rows), "\t", decimal, words)
     if (listed := folder / "categorical_vars.txt").exists():
-        names = _read_text(listed, encoding, "\t")[0].fillna("").to_numpy().ravel()
+        names = read_text(listed, encoding, "\t")[0].flatten().to_pylist()
         for name in columns.match_columns(table, [name for name in names if name.strip()]):
-            table[name] = columns.as_labels(table[name])
+            table[name] = labels.as_labels(table[name])
     return table

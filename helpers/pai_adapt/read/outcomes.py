@@ -8,11 +8,13 @@ import pandas as pd
 
 from pai_adapt.errors import InputError, listing, require_choice
 from pai_adapt.read import columns
-from pai_adapt.read.columns import NO_WORDS, YES_WORDS, Label, Names, same_label
+from pai_adapt.read.columns import Label, Names
+from pai_adapt.read.labels import answers, as_labels, find, recode, refuse_near_misses, same_label
 from pai_adapt.read.survival import CENSORED, EVENT, NO_EVENT
 
-CENSORED_WORDS = NO_WORDS | {"censored", "censor"}
 LIKE_CENSORING = "lost|ltfu|withdr|drop|alive|censor|unknown|moved"
+# In CDISC's CNSR and its kin, 1 means that there was no event.
+FLAGS_CENSORING = r"(?i)cnsr|censor|(^|_)cens($|_)"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,15 @@ class Outcome:
     bounds = (-np.inf, np.inf)
 
     def read(self, column: pd.Series) -> pd.Series:
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+            codes = {text: code for code, text in columns.value_labels(column).items()}
+            column = column.cat.rename_categories(codes)  # An ordered scale counts by its codes.
         return columns.as_numbers(column)
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """What must be the same for two trials to measure the same thing, besides the name."""
+        return (type(self),)
 
     @property
     def unit(self) -> str:
@@ -60,25 +70,38 @@ class Binary(Outcome):
     def read(self, column: pd.Series) -> pd.Series:
         plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
         if plain and self.event is None and ((column.values == 0) | (column.values == 1)).all():
+            self._refuse_censoring_flag()
             return column.astype(float)  # The usual case needs no labels, which cost time.
-        labels = columns.as_labels(column)
-        seen, held = [*map(same_label, labels.cat.categories)], listing(labels.cat.categories)
-        if self.event is None and set(seen) <= YES_WORDS | NO_WORDS:
-            events = YES_WORDS
-        elif len(seen) > 2:
+        labels = as_labels(column)
+        levels = list(labels.cat.categories)
+        if len(levels) > 2:
             raise InputError(
-                f"Column {self.name!r} must have two values, but has {len(seen)}: {held}. "
-                "Recode it as event or no event."
+                f"Column {self.name!r} must have two values, but has {len(levels)}: "
+                f"{listing(levels)}. Correct them, or declare one missing with missing_codes=."
             )
-        elif self.event is None:
+        if self.event is None and not set(answers([*levels, "yes"])) <= {"yes", "no"}:
             raise InputError(
-                f"Column {self.name!r} holds {held}. Say which one is the event, for example "
-                f"event={labels.cat.categories[-1]!r}."
+                f"Column {self.name!r} holds {listing(levels)}. Say which one is the event, for "
+                f"example event={levels[-1]!r}."
             )
-        else:
-            require_choice(same_label(self.event), seen, f"event for column {self.name!r}:")
-            events = {same_label(self.event)}
-        return columns.recode(labels, [value in events for value in seen])
+        return recode(labels, self._is_event(column, levels))
+
+    def _is_event(self, column: pd.Series, levels: list[str]) -> np.ndarray:
+        if self.event is None:
+            self._refuse_censoring_flag()
+            return find(levels, ["yes"]) == 0
+        return _named(column, levels, [self.event])
+
+    def _refuse_censoring_flag(self) -> None:
+        if re.search(FLAGS_CENSORING, str(self.name)):
+            raise InputError(
+                f"In a column called {self.name!r}, 1 usually means censored, as in CDISC files. "
+                "If it does, pass event=0 and censored=1. If 1 is the event, pass event=1."
+            )
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        return type(self), answers(["yes" if self.event is None else self.event, "yes"])[0]
 
     @property
     def unit(self) -> str:
@@ -99,32 +122,52 @@ class TimeToEvent(Binary):
     censored: Names = None
 
     def read(self, column: pd.Series) -> pd.Series:
-        return columns.recode(columns.as_labels(column), list(self.endings(column).values()))
+        return recode(as_labels(column), self.endings(column).values())
 
     def endings(self, column: pd.Series) -> dict[str, int]:
         """What each label in the column stands for."""
-        labels = list(columns.as_labels(column).cat.categories)
-        seen, holds = set(map(same_label, labels)), f"Column {self.name!r} holds {listing(labels)}."
-        if self.event is None and not seen <= YES_WORDS | CENSORED_WORDS:
+        labels = as_labels(column)
+        levels, holds = (
+            list(labels.cat.categories),
+            f"Column {self.name!r} holds {listing(labels.cat.categories)}.",
+        )
+        is_event, named = self._is_event(column, levels), columns.as_list(self.censored)
+        ends = (find(levels, ["0", "no", "censored"]) >= 0) & ~is_event
+        if named:
+            ends = _named(column, levels, [value for value in named if same_label(value) != "0"])
+            ends |= (find(levels, ["0"]) == 0) & ("0" in map(same_label, named))
+        others = " ".join(map(same_label, np.array(levels)[~is_event & ~ends]))
+        if others and self.event is None:
             raise InputError(f"{holds} Pass event= with the one of interest; others then compete.")
-        events = YES_WORDS if self.event is None else {same_label(self.event)}
-        named = set(map(same_label, columns.as_list(self.censored)))
-        for value in [*(named - {"0"}), *([] if self.event is None else events)]:
-            require_choice(value, sorted(seen), f"ending in column {self.name!r}:")
-        if events & named:
+        if (is_event & ends).any():
             raise InputError(f"{holds} event and censored must name different values.")
-        ends = named or CENSORED_WORDS - events
-        others = " ".join(seen - events - ends)
-        if others and not named and (not ends & seen or re.search(LIKE_CENSORING, others)):
+        if others and not named and (not ends.any() or re.search(LIKE_CENSORING, others)):
             raise InputError(
                 f"{holds} Pass censored= with those that mean censored, or censored=0 if none does."
             )
-        roles = dict.fromkeys(ends, CENSORED) | dict.fromkeys(events, EVENT)
-        return {label: roles.get(same_label(label), NO_EVENT) for label in labels}
+        if others:
+            refuse_near_misses(labels[~labels.isin(named)], 0.8, 0.2)
+        return dict(
+            zip(levels, np.select([is_event, ends], [EVENT, CENSORED], NO_EVENT), strict=True)
+        )
 
 
 def kind_of(column: pd.Series, event: Label | None) -> Outcome:
     """The kind of a trial's outcome."""
-    if event is None and columns.as_labels(column).nunique() != 2:
-        return Outcome(column.name)
-    return Binary(column.name, event)
+    if pd.api.types.is_numeric_dtype(column):
+        binary = column.nunique() == 2
+    else:
+        levels = list(as_labels(column).cat.categories)
+        binary = len(levels) == 2 or {"yes", "no"} <= set(answers(levels))
+    return Binary(column.name, event) if binary or event is not None else Outcome(column.name)
+
+
+def _named(column: pd.Series, levels: list[str], values: list[Label]) -> np.ndarray:
+    """Mark the levels that the values name, by their labels or by their codes."""
+    marks, spelt = np.zeros(len(levels), dtype=bool), columns.value_labels(column)
+    for value in values:
+        found = find([value, spelt.get(same_label(value), value)], levels).max()
+        if found < 0:
+            require_choice(value, levels, f"value in column {column.name!r}:")
+        marks[found] = True
+    return marks

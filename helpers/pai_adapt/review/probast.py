@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
-from pai_adapt.errors import InputError, listing, require_choice
+from pai_adapt.errors import InputError, listing, refuse_rows, require_choice
 from pai_adapt.read import columns
+from pai_adapt.read.labels import label, same_label
 from pai_adapt.sources import load_data
 
 DOMAINS = ["participants", "predictors", "outcome", "analysis"]
@@ -67,15 +68,15 @@ def read_ratings(table: pd.DataFrame) -> pd.DataFrame:
         ):
             require_choice(name, VOCABULARY, "rating column")
     study = columns.get_column(table, "study")
-    columns.refuse_rows(study, study.isna(), "is missing. Name the study")
-    labels = study.map(columns.label).astype(object)
+    refuse_rows(study, study.isna(), "is missing. Name the study")
+    labels = study.map(label).astype(object)
     if "analysis" in table:
         analysis = columns.get_column(table, "analysis")
-        labels += (", " + analysis.map(columns.label).astype(object)).where(analysis.notna(), "")
+        labels += (", " + analysis.map(label).astype(object)).where(analysis.notna(), "")
     advice = (
         "is rated twice. Tell the rows apart under 'analysis'; a second rater gets their own file"
     )
-    columns.refuse_rows(labels, labels.str.casefold().duplicated(), advice)
+    refuse_rows(labels, labels.str.casefold().duplicated(), advice)
     ratings = {name: _read_answers(table, name, words) for name, words in VOCABULARY.items()}
     return pd.DataFrame(ratings, dtype=object).set_axis(pd.Index(labels, name="label"))
 
@@ -165,7 +166,7 @@ def agreement(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 
 
 def _standard_name(name: object) -> str:
-    text = columns.same_label(name)
+    text = same_label(name)
     if number := re.match(r"q? ?(\d(?:[._,]\d)+)(?!\d)", text):
         return "q" + re.sub("[_,]", ".", number[1])
     words = re.findall(r"[^\W_]+", text)
@@ -182,11 +183,9 @@ def _read_answers(table: pd.DataFrame, name: str, words: dict[str, list[str]]) -
     spellings = {
         word: answer for answer, others in words.items() for word in [answer.lower(), *others]
     }
-    plain = [
-        re.sub(" (risk|concerns?)( of bias)?$", "", columns.same_label(value)) for value in column
-    ]
+    plain = [re.sub(" (risk|concerns?)( of bias)?$", "", same_label(value)) for value in column]
     answers = pd.Series([spellings.get(word) for word in plain], column.index, dtype=object)
-    columns.refuse_rows(
+    refuse_rows(
         column, answers.isna() & column.notna(), f"is not one of {listing(words)}. Correct it"
     )
     return answers

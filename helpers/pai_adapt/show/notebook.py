@@ -10,7 +10,7 @@ from IPython.display import Markdown, display
 from matplotlib import axes, figure
 
 from pai_adapt.errors import InputError, require_choice
-from pai_adapt.read import columns
+from pai_adapt.read.labels import answers, same_label
 from pai_adapt.show.blocks import Figure, Table
 from pai_adapt.show.page import render
 from pai_adapt.show.style import use_style
@@ -76,10 +76,11 @@ def _convert(name: str, value: object, kind: str) -> object:
     """papermill guesses types from spelling, so "false" arrives as text and a column "1" as 1."""
     if kind == "str":
         return value if isinstance(value, list) else "" if value is None else str(value)
-    word = columns.same_label(value)
+    word = same_label(value)
     if kind == "bool":
-        require_choice(word, sorted(columns.YES_WORDS | columns.NO_WORDS), f"value for {name}:")
-        return word in columns.YES_WORDS
+        answer = answers([value, "yes"])[0]
+        require_choice(answer, ["yes", "no"], f"value for {name}:")
+        return answer == "yes"
     try:
         return int(word) if kind == "int" else None if word in ("", "none") else float(word)
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import platform
 import re
 from collections.abc import Mapping
@@ -13,13 +14,10 @@ from IPython.display import display
 
 from pai_adapt.show import page
 from pai_adapt.show.blocks import Block, Csv, Facts, Figure, Heading, Text, is_empty
-from pai_adapt.show.folder import ALWAYS_WRITTEN, Folder
+from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, SUMMARY, Folder, shareable
 from pai_adapt.show.notebook import Settings
 
 LIBRARIES = ["pai-adapt", "numpy", "scipy", "pandas", "scikit-learn"]
-INPUT_FILES = ["data", "validation_data", "new_patients", "scales", "second_rater"]
-# These change no result, and would tell where the files lie.
-UNRECORDED = ["output_dir", "overwrite", "scheduler", "n_jobs"]
 NOTES = {"skipped": "Skipped when reading the file", "blanked": "Cells with a missing code"}
 
 
@@ -29,10 +27,10 @@ class Report:
     def __init__(self, name: str, settings: Settings) -> None:
         self.title = f"{name} report: {Path(settings['data']).name or 'an example'}"
         self.settings = settings
-        inputs = [Path(settings[key]).expanduser() for key in INPUT_FILES if settings.get(key)]
-        path = Path(settings["output_dir"]).expanduser().resolve()
-        self.folder = Folder(path, settings["overwrite"], inputs)
-        self.folder.check_room(ALWAYS_WRITTEN)
+        self.folder = Folder(settings)
+        self.folder.check_room(
+            [SUMMARY, "report.html", *[NOTEBOOK] * (FOR_THE_COMMAND in os.environ)]
+        )
         self.blocks: list[Block] = []
         self.parts: list[str] = []
         self.files: dict[str, bytes] = {}
@@ -55,18 +53,19 @@ class Report:
     def save(self) -> None:
         """Add the settings and versions, and write the folder."""
         versions = {"python": platform.python_version()} | {key: version(key) for key in LIBRARIES}
-        used = {
-            name: Path(value).name if name in INPUT_FILES else value
-            for name, value in self.settings.given().items()
-            if name not in UNRECORDED
-        }
+        used = shareable(self.settings.given())
         lists = ["; ".join(f"{k}: {v}" for k, v in pairs.items()) for pairs in (used, versions)]
         self.add(Heading("Settings and versions"), *map(Text, lists))
         self.files["report.html"] = page.whole_page(self.title, self.parts).encode()
-        record = self.facts | {"settings": used, "versions": versions, "files": sorted(self.files)}
-        self.folder.write(
-            self.files | {"summary.json": json.dumps(_as_json(record), indent=2).encode()}
-        )
+        record = _as_json(self.facts | {"settings": used, "versions": versions})
+        self.files[SUMMARY] = json.dumps(record).encode()
+        if FOR_THE_COMMAND in os.environ:
+            files = {
+                name: base64.b64encode(content).decode() for name, content in self.files.items()
+            }
+            display({FILES_MIME: files}, raw=True)
+        else:
+            self.folder.write(self.files)
 
 
 def reading_notes(table: pd.DataFrame) -> str:

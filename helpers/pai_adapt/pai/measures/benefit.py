@@ -9,6 +9,7 @@ from pai_adapt.pai.measures import gain
 from pai_adapt.pai.models import chances
 from pai_adapt.pai.result import HeldOut, PaiResult
 from pai_adapt.read import columns
+from pai_adapt.read.labels import same_label
 
 POWER = 0.8
 MUCH_DROPOUT = 0.1
@@ -106,11 +107,12 @@ def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
     if lost.max() <= MUCH_DROPOUT or result.leaky or not result.summary["share_switched"]:
         return {}
     stayed = 1 * (np.arange(n + len(trial.lost)) < n)
-    staying = chances.cross_fitted_chances(
-        pd.concat([trial.predictors, trial.lost]), stayed, None, seed
-    )
+    raw = trial.codebook.encode(pd.concat([trial.predictors, trial.lost]))
+    staying = chances.cross_fitted_chances(trial.codebook, raw, stayed, None, seed)
     weights = 1 / chances.clip(staying[:n, 1], stayed.mean())
-    propensity = chances.cross_fitted_chances(trial.predictors, trial.arm, trial.cluster, seed)
+    propensity = chances.cross_fitted_chances(
+        trial.codebook, raw[:n], trial.arm, trial.cluster, seed
+    )
     propensity = chances.clip(propensity, np.bincount(trial.arm) / n)
     estimates = []
     for run in result.held_out:
@@ -137,8 +139,8 @@ def _benefits(
 ) -> tuple[np.ndarray, np.ndarray]:
     if result.leaky:
         raise InputError("A leaky pipeline has seen the outcomes it is checked on. Use another.")
-    known = [columns.same_label(arm) for arm in result.trial.arms]
-    pair = [columns.same_label(arm) for arm in columns.as_list(arms)] or [known[0], known[-1]]
+    known = [same_label(arm) for arm in result.trial.arms]
+    pair = [same_label(arm) for arm in columns.as_list(arms)] or [known[0], known[-1]]
     for arm in pair:
         require_choice(arm, known, "arm")
     if len(set(pair)) != 2 or len(pair) != 2:

@@ -1,13 +1,13 @@
 """Probabilities modelled from the predictors: of receiving an arm, or of staying in the trial."""
 
 import numpy as np
-import pandas as pd
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pai_adapt.pai.models.preprocess import Preprocessor, Schema
+from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.splits import assign_folds
 
 # A probability is raised to at least this fraction of its arm's overall share.
@@ -33,15 +33,13 @@ def clip(chances: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def cross_fitted_chances(
-    predictors: pd.DataFrame, labels: np.ndarray, clusters: np.ndarray | None = None, seed: int = 0
+    codebook: Codebook, raw: np.ndarray, labels: np.ndarray, clusters: np.ndarray | None, seed: int
 ) -> np.ndarray:
     """Each row's probability of each label, from a model that did not see the row."""
-    schema = Schema.of(predictors)
-    raw = schema.encode(predictors)
     fold = assign_folds(labels, clusters, min(5, len(labels)), seed)
     chances = np.zeros((len(labels), labels.max() + 1))
     for test in (fold == number for number in np.unique(fold)):
-        preprocessor = Preprocessor(schema, seed, adjusting=True)
+        preprocessor = Preprocessor(codebook, seed, adjusting=True)
         model = fit_chances(preprocessor.fit_transform(raw[~test]), labels[~test])
         chances[np.ix_(test, model.classes_)] = model.predict_proba(
             preprocessor.transform(raw[test])

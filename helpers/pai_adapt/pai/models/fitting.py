@@ -8,8 +8,9 @@ import numpy as np
 from pai_adapt.errors import InputError
 from pai_adapt.pai.models import chances
 from pai_adapt.pai.models.base import Model, Sample
-from pai_adapt.pai.models.preprocess import Preprocessor, Schema
+from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.models.selection import ridge
+from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.outcomes import Outcome
 
 # Fixed penalties need a fixed unit. This is about the SD of the HAM-A, which they were set for.
@@ -22,7 +23,7 @@ TIE = 1e-9
 class Arrays:
     """A trial as plain arrays, cheap to send to a worker."""
 
-    schema: Schema
+    codebook: Codebook
     raw: np.ndarray
     arm: np.ndarray
     loss: np.ndarray
@@ -47,7 +48,7 @@ class Training:
         if np.bincount(arm, minlength=len(data.shares)).min() < 2:
             raise InputError("A training fold has under 2 patients of one arm. Use more folds.")
         if leaked is None:
-            self.preprocessor = Preprocessor(data.schema, seed, adjusting=not data.randomised)
+            self.preprocessor = Preprocessor(data.codebook, seed, adjusting=not data.randomised)
             X = self.preprocessor.fit_transform(data.raw[rows])
         else:
             self.preprocessor, X = leaked[0], leaked[1][rows]

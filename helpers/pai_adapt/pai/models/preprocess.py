@@ -1,13 +1,9 @@
 """The preprocessing that all pipelines share. It sees neither outcome nor arm."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-import pandas as pd
 
 from pai_adapt.pai.models.impute import ChainedImputer
-from pai_adapt.read import columns
+from pai_adapt.read.codebook import Codebook
 
 MAX_MISSING = 0.30
 MIN_LEVEL_SHARE = 0.10
@@ -16,46 +12,8 @@ MAX_SIMILARITY = 0.75
 CONFOUNDER_SIMILARITY, CONFOUNDER_PATIENTS, CONFOUNDER_LEVELS = 0.99, 5, 100
 
 
-@dataclass(frozen=True)
-class Schema:
-    """The predictors' names and, for categorical ones, their levels."""
-
-    names: list[str]
-    levels: dict[int, list[str]]
-
-    @classmethod
-    def of(cls, predictors: pd.DataFrame) -> Self:
-        levels = {
-            position: list(dtype.categories)
-            for position, dtype in enumerate(predictors.dtypes)
-            if isinstance(dtype, pd.CategoricalDtype)
-        }
-        return cls(list(predictors.columns), levels)
-
-    def encode(self, table: pd.DataFrame) -> np.ndarray:
-        """One float column per predictor: its value, or its level's position (-1 if unseen)."""
-        encoded = np.empty((len(table), len(self.names)))
-        for position, name in enumerate(self.names):
-            column = columns.get_column(table, name)
-            if position in self.levels:
-                labels = columns.as_labels(column).cat
-                known = pd.Index([columns.same_label(level) for level in self.levels[position]])
-                codes = known.get_indexer([columns.same_label(v) for v in labels.categories])
-                encoded[:, position] = np.append(codes, np.nan)[labels.codes]
-            else:
-                encoded[:, position] = columns.as_numbers(column)
-        return encoded
-
-    def name(self, position: int, level: float | None = None) -> str:
-        """The name of a predictor, or of the indicator for one of its levels."""
-        if level is None:
-            return str(self.names[position])
-        value = self.levels[position][int(level)] if position in self.levels else level
-        return f"{self.names[position]} = {columns.label(value)}"
-
-
 class Preprocessor:
-    """Drop, impute, encode, prune and standardise the output of `Schema.encode`.
+    """Drop, impute, encode, prune and standardise the output of `Codebook.encode`.
 
     `adjusting` keeps the rare and the correlated predictors, since they may be confounders.
 
@@ -69,8 +27,8 @@ class Preprocessor:
         What was dropped, and why.
     """
 
-    def __init__(self, schema: Schema, seed: int = 0, adjusting: bool = False) -> None:
-        self.schema, self.seed, self.adjusting = schema, seed, adjusting
+    def __init__(self, codebook: Codebook, seed: int = 0, adjusting: bool = False) -> None:
+        self.columns, self.seed, self.adjusting = codebook.columns, seed, adjusting
 
     def fit_transform(self, X: np.ndarray) -> np.ndarray:
         self.dropped_: list[tuple[str, str, str]] = []
@@ -92,38 +50,30 @@ class Preprocessor:
         filled = self.imputer_.transform(self._expand(X))
         return (filled[:, self.kept_] - self.mean_) / self.scale_
 
-    def unseen(self, X: np.ndarray) -> np.ndarray:
-        """For each binary or categorical predictor, mark the values that training never saw."""
-        marks = np.zeros(X.shape, dtype=bool)
-        for position, levels in self.levels_.items():
-            marks[:, position] = ~np.isin(X[:, position], levels) & ~np.isnan(X[:, position])
-        return marks
-
     def _choose_columns(self, X: np.ndarray) -> list[str]:
         """Decide each predictor's kind, and name the dimensional columns and indicators."""
         self.numeric_: list[int] = []
         self.indicators_: list[tuple[int, float]] = []
-        self.levels_: dict[int, np.ndarray] = {}
         gaps = np.isnan(X).sum(axis=0)
-        self.ranges_ = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
-        inner = (self.ranges_[:, 0] < X) & (self.ranges_[:, 1] > X)
+        inner = (np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)
         for position, many_valued in enumerate(inner.sum(axis=0)):
-            name, share = self.schema.name(position), gaps[position] / len(X)
+            name, share = self.columns[position].term(), gaps[position] / len(X)
             if share > MAX_MISSING:
                 self.dropped_.append((name, "missing", f"{share:.0%} missing"))
-            elif many_valued and position not in self.schema.levels:
+            elif many_valued and self.columns[position].kind != "category":
                 self.numeric_.append(position)
             else:
                 self._choose_indicators(position, X[:, position])
-        numeric = [self.schema.name(position) for position in self.numeric_]
-        return numeric + [self.schema.name(*indicator) for indicator in self.indicators_]
+        numeric = [self.columns[position].term() for position in self.numeric_]
+        return numeric + [self.columns[k].term(level) for k, level in self.indicators_]
 
     def _choose_indicators(self, position: int, values: np.ndarray) -> None:
         """One indicator per level but the mode. A gap sets none, which imputes the mode."""
         levels, counts = np.unique(values[values == values], return_counts=True)
-        self.levels_[position] = levels
         if len(levels) == 1:
-            self.dropped_.append((self.schema.name(position), "constant", "only one value"))
+            self.dropped_.append((self.columns[position].term(), "constant", "only one value"))
+        if self.columns[position].kind != "number":
+            counts[levels < 0] = 0  # These are several categories, each too small to name.
         others = np.arange(len(levels)) != counts.argmax()
         common, reason = counts / len(values) >= MIN_LEVEL_SHARE, f"{MIN_LEVEL_SHARE:.0%} of"
         if self.adjusting:
@@ -132,7 +82,7 @@ class Preprocessor:
         self.indicators_ += [(position, level) for level in levels[others & common].tolist()]
         # Rare levels go before imputation, so that many levels do not slow it down.
         if rare := levels[others & ~common].tolist():
-            name = self.schema.name(position, rare[0])
+            name = self.columns[position].term(rare[0])
             name += f" and {len(rare) - 1} more" if len(rare) > 1 else ""
             self.dropped_.append((name, "rare", f"under {reason} patients"))
 

@@ -1,0 +1,216 @@
+"""What each used column is. It is worked out from the first file; later files are read by it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from pai_adapt.errors import InputError, listing, refuse_suspect
+from pai_adapt.read import codes, columns, labels
+from pai_adapt.read.columns import Names
+from pai_adapt.read.labels import as_labels, recode
+from pai_adapt.read.slips import refuse_slips
+
+# A category with fewer patients is never named, since its label could identify them.
+MIN_PATIENTS = 5
+OTHER = "(rare or unknown)"
+# A number with a currency or a unit, several answers, or a number that the file could not read.
+NUMBER_LIKE = (
+    r"(?!\d+\.\d+\.\d+$)[<>≤≥~]?=? ?[-+]?([$€£¥₹]|USD|EUR|GBP|CHF)? ?"
+    r"[-+]?\d[\d.,;' ]*( ?[^\d_]{1,12}[23]?)?"
+)
+MAX_BANDS = 12
+# How far past the trial's range a new patient may lie, as a share of that range.
+REACH = 0.3
+
+
+@dataclass(frozen=True)
+class Column:
+    """`spread` is a number's least, 2.5%, median, 97.5% and greatest value, and its mean.
+
+    `known` is the share of patients with a value, and `codes` maps codes to value labels.
+    """
+
+    name: str
+    kind: Literal["number", "ordered", "category"]
+    label: str
+    levels: list[str]
+    spread: list[float]
+    known: float
+    codes: dict[str, str]
+    missing_codes: list[str]
+
+    @classmethod
+    def of(cls, values: pd.Series, source: pd.Series) -> Self:
+        """Describe the output of `interpret`, with what its file said about the `source`."""
+        name, notes = source.name, source.attrs
+        title = notes.get("labels", {}).get(name) or str(name)
+        missing = notes.get("missing_codes", {}).get(name, [])
+        column = cls(
+            name,
+            "number",
+            title,
+            [],
+            [],
+            values.count() / len(values),
+            columns.value_labels(source),
+            missing,
+        )
+        if values.dtype == "category":
+            counts, ordered = values.value_counts(sort=False), values.cat.ordered
+            named = counts.index[ordered | (counts >= MIN_PATIENTS)]
+            return replace(column, kind="ordered" if ordered else "category", levels=list(named))
+        if not len(known := values.dropna().to_numpy()):
+            return column
+        spread = [*np.quantile(known, [0, 0.025, 0.5, 0.975, 1]).tolist(), float(known.mean())]
+        binary = (
+            [labels.label(v) for v in np.unique(known)] if np.isin(known, spread[::4]).all() else []
+        )
+        return replace(column, levels=binary, spread=spread)
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        """Numbers as they are; a label's place in `levels`, or -1 if it has none."""
+        if self.missing_codes:
+            column = column.mask(codes.is_code(column, self.missing_codes))
+        if self.kind == "number" and pd.api.types.is_numeric_dtype(column):
+            return columns.as_numbers(column).to_numpy()
+        own, read = columns.value_labels(column), as_labels(column)
+        seen = list(read.cat.categories)
+        if self.kind != "number":
+            spelt = [(own or self.codes).get(value, value) for value in seen]
+            found = np.maximum(labels.find(spelt, self.levels), labels.find(seen, self.levels))
+            return recode(read, found).to_numpy()
+        numbers = {text: code for code, text in (self.codes | own).items()}
+        found = labels.find(seen, self.levels)
+        numbers |= {value: self.levels[k] for value, k in zip(seen, found, strict=True) if k >= 0}
+        return columns.as_numbers(read.astype(object).replace(numbers)).to_numpy()
+
+    def term(self, value: float | None = None) -> str:
+        """The column's name, or that of the indicator for one encoded value."""
+        if value is None:
+            return str(self.name)
+        if self.kind == "number":
+            return f"{self.name} = {labels.label(value)}"
+        return f"{self.name} = {self.levels[int(value)] if value >= 0 else OTHER}"
+
+    def is_new(self, values: np.ndarray) -> np.ndarray:
+        """Mark the categories that the first file did not have, or hardly."""
+        if self.kind != "number":
+            return values < 0
+        return ~np.isin(values, [*self.spread[::4]]) & np.isfinite(values) & bool(self.levels)
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        """Mark the numbers far outside the first file's range. A long tail may run on further."""
+        if self.kind != "number" or self.levels or not self.spread:
+            return np.zeros(len(values), dtype=bool)
+        least, *_, greatest, mean = self.spread
+        shift = mean if least >= 0 else greatest - 2 * least
+        low, high = np.log([least + shift, greatest + shift])
+        low, high = np.exp([low - REACH * (high - low), high + REACH * (high - low)]) - shift
+        return (values < min(low, least - 1e-9)) | (values > high)
+
+    def refuse_other_coding(self, values: np.ndarray, rows: pd.Index) -> None:
+        """Stop if a later file has missing codes, other units or other codes in this column."""
+        known = values[np.isfinite(values)]
+        if self.kind == "number":
+            codes.refuse_undeclared(pd.Series(values, rows, name=self.name), self.spread[::4])
+        new = self.is_new(known)
+        recoded = len(self.levels) == 2 and self.kind == "number" and len(np.unique(known)) == 2
+        if len(self.levels) > 1 and (
+            (recoded and new.any())
+            or (new.sum() > 2 and new.mean() > (0.2 if len(self.levels) == 2 else 0.6))
+        ):
+            refuse_suspect(
+                self.name, f"is not coded as in the trial ({listing(self.levels)}). Recode it"
+            )
+        if self.levels or not self.spread or len(known) < 3:
+            return
+        (least, low, middle, high, greatest, _), median = self.spread, np.median(known)
+        factor = max(median / middle, middle / median) if min(least, median) > 0 else 1
+        outside = np.mean((known < least) | (known > greatest))
+        shifted = outside > 0.1 and greatest - least < MAX_BANDS and not (known % 1).any()
+        many = len(known) >= 20 and (
+            outside > 0.5 or shifted or factor > (4 if low <= median <= high else 1.5)
+        )
+        if many or self.is_far(known).mean() > 0.5:
+            refuse_suspect(
+                self.name,
+                f"is not as in the trial: it runs from {known.min():g} to {known.max():g} here, "
+                f"and from {least:g} to {greatest:g} there. Use the trial's units and codes",
+            )
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """The predictors' columns."""
+
+    columns: list[Column]
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
+        return np.column_stack([each.encode(columns.get_column(table, each.name)) for each in self])
+
+    def read_later(self, table: pd.DataFrame, accept: Names) -> tuple[np.ndarray, np.ndarray]:
+        """A later file encoded, and for each row why it should get no advice, if it should not."""
+        raw, reasons = self.encode(table), np.full(len(table), "", dtype=object)
+        for column, values in zip(self, raw.T, strict=True):
+            if not columns.is_listed(column.name, accept):
+                column.refuse_other_coding(values, table.index)
+                reasons[column.is_far(values)] = f"{column.name} is far outside the trial's range"
+        usual = sum(column.known for column in self)
+        reasons[np.isfinite(raw).sum(axis=1) < usual / 4] = "hardly any predictor is known"
+        return raw, reasons
+
+
+def interpret(column: pd.Series, categorical: bool = False) -> pd.Series:
+    """Decide what a predictor is, and read it as floats, an ordered scale or categories."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        raise InputError(
+            f"Column {column.name!r} holds dates. Turn it into a number, or remove it."
+        )
+    if pd.api.types.is_numeric_dtype(column) and not categorical:
+        return columns.as_numbers(column)
+    read = as_labels(column)
+    counts, place = read.value_counts(sort=False), labels.places(list(read.cat.categories))
+    names = counts.index.astype(str)
+    if categorical or len(counts) <= 2 * (names.str.contains(r"[^\d.]").all()):
+        return read.cat.as_unordered()
+    plain = pd.to_numeric(names, errors="coerce").notna()
+    if read.cat.ordered or (column.dtype == "category" and plain.any()):
+        return read
+    banded = len(counts) <= MAX_BANDS and (counts[~plain] > 1).all() and not plain.all()
+    if np.isfinite(place).all() and len(set(place)) == len(place) and banded:
+        return read.cat.reorder_categories(names[np.argsort(place)], ordered=True)
+    numeric = plain | [bool(re.fullmatch(NUMBER_LIKE, name)) for name in names]
+    # Stages such as 1a and 2b are few and end differently. Measurements share a unit, or are many.
+    units = {re.sub(r"[\d.,;' ]", "", name) for name in names[numeric]}
+    measured = counts[numeric].sum() > counts.sum() / 2 and (
+        len(units) == 1 or numeric.sum() > MAX_BANDS
+    )
+    if (
+        column.dtype != "category"
+        and (measured or counts[plain].sum() > counts.sum() / 2)
+        and not {"yes", "no"} >= set(labels.answers(names))
+    ):
+        return columns.as_numbers(column, f". For categories, pass categorical={column.name!r}")
+    return read
+
+
+def refuse_mistakes(column: pd.Series, decisive: bool = False) -> None:
+    """Stop at a missing code or a slip. A `decisive` column, such as the arm, forgives less."""
+    codes.refuse_undeclared(column)
+    if column.dtype != "category":
+        refuse_slips(column)
+    elif not column.cat.ordered:
+        labels.refuse_near_misses(column, *((0.66, 0.2) if decisive else (0.85, 0.03)))
+
+
+def pool_rare(counts: pd.DataFrame, keep: list[str]) -> pd.DataFrame:
+    """Add up the rows whose first count is too small to name, except those in `keep`."""
+    named = (counts.iloc[:, 0] >= MIN_PATIENTS) | counts.index.isin(keep)
+    return counts.groupby(counts.index.astype(object).where(named, OTHER), sort=False).sum()

@@ -1,0 +1,41 @@
+"""Slips of the finger: a value far outside all the others, told apart from an honest long tail."""
+
+import numpy as np
+import pandas as pd
+
+from pai_adapt.errors import refuse_suspect
+from pai_adapt.read.labels import label
+
+# How often a tail as heavy as Pareto's may open so wide a gap, judged from this many values.
+CHANCE, TAIL = 1e-4, 25
+
+
+def refuse_slips(column: pd.Series) -> None:
+    """Stop at one or two values that lie further from the rest than the rest spreads."""
+    values = np.sort(column.dropna().to_numpy(float))
+    distinct = np.unique(values)
+    if len(values) < 20 or len(distinct) < 3:
+        return
+    step = float(np.median(np.diff(distinct)[: max(len(distinct) // 2, 1)]))
+    for sign, outliers in [(1, 1), (-1, 1), (1, 2)]:
+        x = sign * values[::sign]
+        rest, value = x[:-outliers], x[-outliers]
+        if value - rest[-1] < np.ptp(rest) or not np.ptp(rest):
+            continue
+        # Zeros say nothing about the tail of costs or counts.
+        body = sign * rest[rest != 0]
+        origin = abs(np.median(body)) if body.min() < 0 else step / 2
+        stretched = sign * np.arcsinh(np.append(body[-TAIL - 1 :], sign * value) / origin)
+        blur = abs(np.arcsinh((sign * rest[-1] + step / 2) / origin) - sign * stretched[-2])
+        k, gap = max(len(stretched) - 2, 1), outliers * (stretched[-1] - stretched[-2])
+        excess = max((stretched[1:-1] - stretched[0]).sum() / k, blur)
+        well_filled_end = (rest == rest[-1]).sum() >= max(50, len(rest) / 4)
+        if (1 + gap / excess / k) ** -k < CHANCE / outliers**3 or (
+            well_filled_end and outliers == 1
+        ):
+            row, ends = column.index[column == sign * value][0], np.sort(sign * rest[[0, -1]])
+            refuse_suspect(
+                column.name,
+                f"holds {label(sign * value)} in row {row}, while the others run from "
+                f"{ends[0]:g} to {ends[1]:g}. Correct it, or empty the cell",
+            )
