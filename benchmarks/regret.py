@@ -1,90 +1,48 @@
-"""Regret of four learners on generators that direct was not tuned on: python benchmarks/regret.py
+"""Regret and power beside grf and BCF: python benchmarks/regret.py
 
-Nothing here comes from `simulate_trial`. Predictors are autocorrelated, some skewed and some
-binary; prognosis is nonlinear; noise has heavy tails; moderators are drawn anew for each trial.
+It needs stochtree, and Rscript with grf on the path.
 """
 
 import os
-import sys
 
-import numpy as np
+import generators
 import pandas as pd
-import stock
-from pai_adapt import Trial, fit_rule
+import peers
+from pai_adapt import Trial, evaluate_pai, fit_rule
 from pai_adapt.parallel import run_tasks
 
-WIDTH, BINARY, NEW_PATIENTS = 40, 10, 4000
-KINDS = [
-    "uniform",
-    "sparse",
-    "sparse with an average effect",
-    "dense",
-    "binary",
-    "step",
-    "curved",
-    "interaction",
-]
+TRIALS = {400: 15, 3000: 3}
+ROLES = {"outcome": "y", "treatment": "arm", "predictors": "*", "better": "lower", "accept": "*"}
 
 
-def simulate(kind: str, n: int, rng: np.random.Generator) -> tuple:
-    """Predictors, prognosis, and the benefit of arm 1, for an outcome SD of about 8."""
-    lags = np.abs(np.subtract.outer(range(WIDTH), range(WIDTH)))
-    X = rng.multivariate_normal(np.zeros(WIDTH), 0.4**lags, n, method="cholesky")
-    X[:, :BINARY] = X[:, :BINARY] > rng.uniform(-0.5, 0.5, BINARY)
-    X[:, -5:] = np.exp(0.5 * X[:, -5:])
-    Z = (X - X.mean(axis=0)) / X.std(axis=0)
-    a, b, c = Z[:, rng.choice(range(BINARY, WIDTH), 3, replace=False)].T
-    prognostic = Z[:, rng.choice(WIDTH, 6, replace=False)]
-    prognosis = prognostic[:, :5] @ [2, 1.5, 1, 1, 0.5] + 1.5 * np.abs(prognostic[:, 5])
-    shapes = {
-        "sparse": a - 0.7 * b + 0.5 * c,
-        "dense": Z @ rng.normal(size=WIDTH),
-        "binary": Z[:, rng.integers(BINARY)],
-        "step": 1.0 * (a > rng.uniform(-0.6, 0.6)),
-        "curved": np.tanh(2 * a) + 0.5 * b**2,
-        "interaction": 1.0 * ((a > -0.4) & (b > -0.4)),
+def scores(kind: str, n: int, number: int) -> dict:
+    s = generators.simulate(kind, n, number)
+    trial = Trial.from_frame(s.X.assign(y=s.y, arm=s.arm), **ROLES)
+    advice = fit_rule(trial).recommend(s.new, accept="*")["recommended"]
+    forest, _, forest_p = peers.grf(s.X, s.new, y=s.y, arm=s.arm)
+    return {
+        "kind": kind,
+        "n": n,
+        "direct": s.regret((advice == "1").to_numpy()),
+        "grf": s.regret(forest < 0),
+        "BCF": s.regret(peers.bcf(s.X, s.new, s.y, s.arm) < 0),
+        "our test": evaluate_pai(trial, repeats=1, n_jobs=1).summary["heterogeneity_p"] < 0.05,
+        "test_calibration": forest_p < 0.05,
     }
-    if kind == "uniform":
-        return X, 12 + prognosis, np.full(n, 2.5)
-    shape = shapes[kind.split()[0]]
-    return X, 12 + prognosis, 4 * (shape - shape.mean()) / shape.std() + 2 * ("average" in kind)
-
-
-def regrets(kind: str, n: int, number: int) -> dict:
-    rng = np.random.default_rng([KINDS.index(kind), n, number])
-    X, prognosis, benefit = simulate(kind, n + NEW_PATIENTS, rng)
-    arm = rng.permutation(np.arange(n) % 2)
-    y = prognosis[:n] - (arm - 0.5) * benefit[:n] + 6.2 * rng.standard_t(8, n)
-    table = pd.DataFrame(X).add_prefix("x")
-    roles = {"outcome": "y", "treatment": "arm", "predictors": "x*", "better": "lower"}
-    trial = Trial.from_frame(table[:n].assign(y=y, arm=arm), accept="*", **roles)
-    rules = {
-        "direct": fit_rule(trial),
-        "advanced": fit_rule(trial, "advanced"),
-        "authors' models": fit_rule(trial, "advanced", intercept=False),
-    }
-    treated = {
-        name: rule.recommend(table[n:])["recommended"] == "1" for name, rule in rules.items()
-    }
-    treated["causal forest"] = stock.causal_forest(X[:n], arm, y, n_jobs=1).effect(X[n:]) < 0
-    lost = {
-        name: np.mean(np.abs(benefit[n:]) * (choice != (benefit[n:] > 0)))
-        for name, choice in treated.items()
-    }
-    return {"effect": kind, "n": n} | lost
 
 
 if __name__ == "__main__":
     os.environ["PYTHONWARNINGS"] = "ignore"
-    trials = int(sys.argv[1]) if sys.argv[1:] else 30
-    tasks = [(kind, n, number) for kind in KINDS for n in (261, 614) for number in range(trials)]
-    rows = pd.DataFrame(run_tasks(regrets, tasks, len(tasks), -1, "trial")).set_index(
-        ["effect", "n"]
-    )
-    rows["direct − forest (SE)"] = rows["direct"] - rows["causal forest"]
-    print(f"| Effect | n | {' | '.join(rows)} |\n{'|---' * 7}|")
-    for (kind, n), cell in [*rows.groupby(["effect", "n"], sort=False), (("**all**", ""), rows)]:
-        means = " | ".join(f"{mean:z.2f}".replace("-", "−") for mean in cell.mean())
-        print(f"| {kind} | {n} | {means} ({cell.iloc[:, -1].sem():.2f}) |")
-    for rival in ["authors' models", "causal forest"]:
-        print(f"\ndirect / {rival}: {rows['direct'].mean() / rows[rival].mean():.3f}")
+    tasks = [(kind, n, k) for n in TRIALS for kind in generators.KINDS for k in range(TRIALS[n])]
+    rows = pd.DataFrame(run_tasks(scores, tasks, len(tasks), -1, "trial"))
+    learners = ["direct", "grf", "BCF"]
+    print(f"| What moderates the effect | {' | '.join(learners)} |\n{'|---' * 4}|")
+    for kind, cell in [*rows.groupby("kind", sort=False), ("**all**", rows)]:
+        means = cell.groupby("n")[learners].mean()
+        print(f"| {kind} |", " | ".join("{:.2f} / {:.2f}".format(*means[k]) for k in learners), "|")
+    for n, cell in rows.groupby("n"):
+        ratio = cell["direct"].mean() / cell[learners[1:]].mean().min()
+        error = (cell["direct"] - ratio * cell["grf"]).sem() / cell["grf"].mean()
+        print(f"\nn = {n}: direct / the better peer = {ratio:.3f} (SE {error:.3f})")
+        tests = cell.groupby(cell["kind"] != generators.KINDS[0])[["our test", "test_calibration"]]
+        print(tests.mean().rename_axis("effects differ"))

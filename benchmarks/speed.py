@@ -2,13 +2,17 @@
 
 import os
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
+import generators
 import numpy as np
 import pai_adapt
 import pandas as pd
+import peers
 from joblib import Parallel, cpu_count, delayed
-from measure import measure
+from measure import Seconds, measure
 
 THRESHOLDS = np.arange(100) / 100
 
@@ -17,12 +21,14 @@ def trial_of(n: int, missing: float) -> Any:
     return pai_adapt.simulate_trial((n // 2, n - n // 2), missing=missing, seed=1).trial
 
 
-def cross_validation(ours: bool, variant: str, n: int, missing: float) -> tuple:
-    """Ours starts its workers and runs all 500 folds. The baseline runs some, and is scaled."""
+def cross_validation(ours: bool, variant: str, n: int, missing: float, warm: bool = False) -> tuple:
+    """Ours runs all 500 folds, starting its workers unless `warm`. The baseline is scaled up."""
     trial = trial_of(n, missing)
     if ours:
         regressor = variant if variant in ("tuned", "forest") else "ridge"
         pipeline, evaluate = "mixed" if variant == "mixed" else "advanced", pai_adapt.evaluate_pai
+        if warm:
+            evaluate(trial, pipeline, repeats=2)
         return lambda: evaluate(trial, pipeline, regressor=regressor).summary, 1
     import stock
 
@@ -38,13 +44,20 @@ def cross_validation(ours: bool, variant: str, n: int, missing: float) -> tuple:
 
 
 def rule(ours: bool, n: int) -> tuple:
-    trial, fit_rule = trial_of(n, 0), pai_adapt.fit_rule
+    """R reports grf's own fitting time, so that starting R is not counted."""
+    s = generators.simulate("a step", n, 0)
     if ours:
-        return lambda: fit_rule(trial), 1
-    import stock
+        roles = {"outcome": "y", "treatment": "arm", "predictors": "*", "better": "lower"}
+        trial = pai_adapt.Trial.from_frame(s.X.assign(y=s.y, arm=s.arm), accept="*", **roles)
+        return lambda: pai_adapt.fit_rule(trial), 1
+    return lambda: Seconds(peers.grf(s.X, s.new[:5], cpu_count(), y=s.y, arm=s.arm)[1]), 1
 
-    X = pd.get_dummies(trial.predictors, drop_first=True, dtype=float).to_numpy()
-    return lambda: stock.causal_forest(X, trial.arm, trial.loss), 1
+
+def reading(ours: bool) -> tuple:
+    path = Path(tempfile.gettempdir(), "pai-adapt-benchmark.csv")
+    trial_of(50_000, 0.04).predictors.iloc[:, :40].to_csv(path, index=False)
+    read = pai_adapt.read_table if ours else pd.read_csv
+    return lambda: read(path), 1
 
 
 def curve(ours: bool, n: int, timed: bool) -> tuple:
@@ -68,10 +81,24 @@ ROWS = [
         for variant in ("advanced", "mixed")
         for n in (261, 614)
     ],
+    *[
+        (
+            f"{variant}, n = 614, workers running",
+            "stock pipeline",
+            100,
+            cross_validation,
+            variant,
+            614,
+            0.04,
+            True,
+        )
+        for variant in ("advanced", "mixed")
+    ],
     ("advanced, complete data", "stock `Pipeline`", 2, cross_validation, "ridge", 614, 0),
     ("tuned ridge, complete data", "`GridSearchCV`", 5, cross_validation, "tuned", 614, 0),
     ("forest, 4% missing", "stock pipeline", 5, cross_validation, "forest", 614, 0.04),
-    *[(f"`fit_rule`, n = {n:,}", "`CausalForestDML`", 5, rule, n) for n in (614, 20_000)],
+    *[(f"`fit_rule`, n = {n:,}", "grf", 10, rule, n) for n in (400, 3000)],
+    ("`read_table`, 50,000 × 40", "`pandas.read_csv`", 0.2, reading),
     *[
         (f"`adapt_curve`, {10**k:,} rows", "`dcurves.dca`", 20, curve, 10**k, False)
         for k in range(3, 7)
@@ -91,7 +118,7 @@ if __name__ == "__main__":
                 measure(prepare, side, *arguments) for side in (True, False)
             )
             print(
-                f"| {name} | {baseline} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}× | "
+                f"| {name} | {baseline} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.3g}× | "
                 f"{target}× | {our_peak:,.0f} / {their_peak:,.0f} |",
                 flush=True,
             )

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from econml.dml import CausalForestDML
 from pai_adapt.pai.models.paper import NET_ALPHAS, RIDGE_ALPHAS
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestRegressor
@@ -35,7 +34,7 @@ def preprocess(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.
     indicators = make_pipeline(SimpleImputer(strategy="most_frequent"), encoder)
     steps = [ColumnTransformer([("n", "passthrough", numeric), ("d", indicators, discrete)])]
     if train[numeric].isna().any(axis=None):
-        steps.append(IterativeImputer(sample_posterior=True, random_state=0))
+        steps.append(IterativeImputer(sample_posterior=True, skip_complete=True, random_state=0))
     prepare = make_pipeline(*steps, StandardScaler())
     X = prepare.fit_transform(train)
     flags = X[:, len(numeric) :] > 0
@@ -75,10 +74,3 @@ def fold(
         grid = {"selectfrommodel__estimator__alpha": NET_ALPHAS, "ridge__alpha": RIDGE_ALPHAS}
         model = GridSearchCV(model, grid, scoring="neg_mean_absolute_error")
     return [model.fit(X[arm == each], y[arm == each]).predict(new) for each in (0, 1)]
-
-
-def causal_forest(
-    X: np.ndarray, arm: np.ndarray, y: np.ndarray, n_jobs: int = -1
-) -> CausalForestDML:
-    """EconML's forest at its defaults."""
-    return CausalForestDML(discrete_treatment=True, n_jobs=n_jobs, random_state=0).fit(y, arm, X=X)

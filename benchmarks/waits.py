@@ -64,7 +64,7 @@ def command(*arguments: str) -> tuple:
 def report(name: str, n: int, through_papermill: bool) -> tuple:
     settings = ROLES
     if name == "pai":
-        records(n, 57).to_csv("data.csv", index=False)
+        records(n, 57 if n < 1000 else 15).to_csv("data.csv", index=False)
     elif name == "adapt":
         rng, settings = (
             np.random.default_rng(2),
@@ -106,7 +106,13 @@ ROWS = [
     ("SHAP for 200 patients, with its import", explaining),
     *[
         (f"{name} report, {n:,} rows, {how}", report, name, n, how == "papermill")
-        for name, n in [("pai", 614), ("adapt", 1_000), ("adapt", 1_000_000), ("probast", 60)]
+        for name, n in [
+            ("pai", 614),
+            ("pai", 30_000),
+            ("adapt", 1_000),
+            ("adapt", 1_000_000),
+            ("probast", 60),
+        ]
         for how in ("command", "papermill")
     ],
     ("direct, 100 × 5, 614 × 57", analysis, 614, 57, 0.04, 0, 100),

@@ -28,6 +28,8 @@ event: str = ""  # the label that counts as 1 in a binary outcome, unless 1/0 or
 arms: str = ""  # the arms to compare, if not all
 categorical: str = ""  # predictors whose numbers are codes for categories
 cluster: str = ""  # a column of clinics or therapists whose patients are not independent
+strata: str = ""  # columns, such as the site, between which the allocation ratio differed
+cost: str = ""  # an arm's burden in outcome units, such as surgery:0.01
 randomised: bool = True  # false for observational records
 scales: str = ""  # a file of scales to sum into a composite outcome, in place of outcome
 diagnosis: str = ""  # the column of primary diagnoses, if a scale depends on it
@@ -65,7 +67,12 @@ from pai_adapt import (
 )
 from pai_adapt.pai import describe, narrative, plots
 from pai_adapt.pai.inputs import read_inputs
-from pai_adapt.pai.measures.benefit import dropout_weighted_gain, overlap, smallest_detectable_gain
+from pai_adapt.pai.measures.benefit import (
+    balance,
+    dropout_weighted_gain,
+    overlap,
+    smallest_detectable_gain,
+)
 from pai_adapt.show.blocks import Csv, Facts, Figure, Heading, Table, Text
 from pai_adapt.show.notebook import start
 from pai_adapt.show.report import Report, reading_notes
@@ -103,11 +110,12 @@ report.add(
     Text("" if data else example),
     Heading("Verdict"),
     Text(narrative.verdict_text(result), lead=True),
+    Text(narrative.dropped_text(result)),
     Text(narrative.dropout_text(result, weighted)),
     Facts({**result.summary, **weighted, "verdict": result.verdict, "simulated": not data}),
     Csv("arms", result.arms),
 )
-if not result.leaky:
+if result.testable:
     smallest = smallest_detectable_gain(result)
     report.add(
         Facts({"smallest_detectable_gain": smallest}),
@@ -152,6 +160,10 @@ if not randomised:
             "Overlap: where one group has no patients, the records cannot compare the arms.",
         ),
         Text(narrative.confounding_text(result, patients["clipped"].sum())),
+        Table(
+            balance(result),
+            "Balance: the largest gap between arms, in SDs, before and after weighting.",
+        ),
         Facts({"n_clipped": patients["clipped"].sum()}),
     )
 report.add(Csv("patients", inputs.with_ids(patients, inputs.table)))
@@ -186,7 +198,7 @@ if len(results) > 1:
     report.add(Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")))
 
 # %%
-if not result.leaky and len(trial) >= 20:
+if result.testable and len(trial) >= 20:
     first, *others = trial.arms
     fifths = {arm: benefit_calibration(result, arms=[first, arm]) for arm in others}
     report.add(

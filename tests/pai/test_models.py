@@ -18,7 +18,8 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 
 def sample_of(trial):
-    return Training(trial.arrays(), np.arange(len(trial)), 0).sample
+    training = Training(trial.arrays(), np.ones(len(trial), bool), 0)
+    return training.sample(training.prepared(Preprocessor))
 
 
 def statsmodels_stepwise(design, y):
@@ -114,8 +115,9 @@ def test_model_averaging_is_exact_with_one_single_effect():
                 np.log(probability / 2) + stats.multivariate_normal(cov=covariance).logpdf(y)
             )
             means.append(spread @ Z.T @ np.linalg.solve(covariance, y))
+    moments = Z.T @ Z / 1.3, Z.T @ y / 1.3
     fit = bayes.average_regression(
-        Z.T @ Z, Z.T @ y, 1.3, np.array(dense), np.array(single), prior, 3, (chance,)
+        *moments, np.outer(dense, [1] * 3), np.array(single), prior, (chance,)
     )
     assert fit.slopes == approx(special.softmax(log_weights) @ np.array(means))
     assert fit.evidence == approx(

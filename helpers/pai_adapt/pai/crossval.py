@@ -1,17 +1,16 @@
 """Cross-validate pipelines. Those run together share their folds and their preprocessing."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from pai_adapt.errors import InputError, require_count, require_type
 from pai_adapt.pai.models.fitting import Arrays, Training
+from pai_adapt.pai.models.folds import FoldFit, HeldOut, run_fold
 from pai_adapt.pai.models.paper import Regressor
-from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.pipelines import VALIDATIONS, Pipeline, make_pipeline
-from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult
+from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread, run_tasks
 from pai_adapt.read.columns import as_list
@@ -95,43 +94,19 @@ def compare_pipelines(
     return {name: results[name] for name in chosen}
 
 
-@dataclass(frozen=True)
-class Leaks:
-    """What leaky pipelines fit on all patients, before any split."""
-
-    preprocessed: tuple[Preprocessor, np.ndarray] | None
-    selected: list[object]
-
-
-def fit_leaks(data: Arrays, pipelines: list[Pipeline], seed: int) -> Leaks:
-    if all(pipeline.leakage == "none" for pipeline in pipelines):
-        return Leaks(None, [None] * len(pipelines))
-    everyone = Training(data, np.arange(len(data.arm)), seed)
-    selected = [
-        pipeline.model.select(everyone.sample) if pipeline.leakage == "selection" else None
-        for pipeline in pipelines
-    ]
-    return Leaks((everyone.preprocessor, everyone.sample.X), selected)
-
-
-def run_fold(
-    data: Arrays, pipelines: list[Pipeline], leaks: Leaks, test: np.ndarray, seed: int
-) -> list[tuple[HeldOut, FoldFit]]:
-    """Fit each pipeline without the patients marked in `test`, and predict those."""
-    prepared = {}
-    for leaky in {pipeline.leakage != "none" for pipeline in pipelines}:
-        leaked = leaks.preprocessed if leaky else None
-        training = Training(data, ~test, seed, leaked)
-        X = leaked[1][test] if leaked else training.preprocessor.transform(data.raw[test])
-        prepared[leaky] = training, X, None if data.randomised else training.propensity(X)
-    outputs = []
-    for pipeline, selected in zip(pipelines, leaks.selected, strict=True):
-        training, X, propensity = prepared[pipeline.leakage != "none"]
-        fitted = training.fit(pipeline.model, selected)
-        outputs.append(
-            (HeldOut.of(fitted, X, propensity), FoldFit.of(fitted, training.preprocessor))
+def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[tuple]:
+    """What each pipeline fits on all patients, before any split: preprocessing, and selection."""
+    everyone, leaks = Training(data, np.ones(len(data.arm), dtype=bool), seed), []
+    for pipeline in pipelines:
+        prepared = everyone.prepared(pipeline.model.preprocessing) if pipeline.leaky else None
+        selects = prepared and pipeline.leakage == "selection"
+        leaks.append(
+            (
+                prepared,
+                pipeline.model.select(everyone.sample(prepared)) if prepared and selects else None,
+            )
         )
-    return outputs
+    return leaks
 
 
 def _plan_folds(
@@ -161,10 +136,10 @@ def _plan_folds(
 def _cross_validate(
     data: Arrays, pipelines: list[Pipeline], plan: list[np.ndarray], seed: int, n_jobs: int
 ) -> list[tuple[list[HeldOut], list[FoldFit]]]:
-    leaks = on_one_thread(fit_leaks, data, pipelines, seed)
-    n_folds = int(plan[0].max()) + 1
+    leaks = on_one_thread(_leak, data, pipelines, seed)
+    models, n_folds = [pipeline.model for pipeline in pipelines], int(plan[0].max()) + 1
     tasks = (
-        (data, pipelines, leaks, fold == number, derived_seed(seed, repetition, number))
+        (data, models, leaks, fold == number, derived_seed(seed, repetition, number))
         for repetition, fold in enumerate(plan)
         for number in range(n_folds)
     )

@@ -101,8 +101,10 @@ def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
             cells[label] = "–" if pd.isna(share) else tested
         gain, low, high = summary[["gain", "gain_low", "gain_high"]]
         cells["gain"] = _number(gain)
-        cells["its 90% interval"] = "–" if result.leaky else f"{_number(low)} to {_number(high)}"
-        if summary["share_switched"] == 0 and not result.leaky:
+        cells["its 90% interval"] = (
+            "–" if not result.testable else f"{_number(low)} to {_number(high)}"
+        )
+        if summary["share_switched"] == 0 and result.testable:
             cells |= {"gain": "none", "its 90% interval": "one arm for all"}
         table[f"{name} (biased)" if result.leaky else name] = cells
     return pd.DataFrame(table)

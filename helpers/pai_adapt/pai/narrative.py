@@ -1,13 +1,13 @@
 """A result in words."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 
 from pai_adapt.pai.describe import p_value
-from pai_adapt.pai.measures.benefit import POWER
+from pai_adapt.pai.measures.benefit import POWER, balance
 from pai_adapt.pai.measures.gain import ALPHA
-from pai_adapt.pai.models import preprocess
-from pai_adapt.pai.models.chances import CLIP_FRACTION
+from pai_adapt.pai.models.fitting import CLIP_FRACTION
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.show.style import number
 from pai_adapt.sources import __version__
@@ -39,6 +39,8 @@ def verdict_text(result: PaiResult) -> str:
             "No verdict: this pipeline is biased. It selects predictors on the patients it is then "
             "tested on, so it finds advantages that do not exist. Use the direct pipeline."
         )
+    if not result.testable:
+        return "No verdict: under leave-one-out, the test of the gain errs too often. Use k-fold."
     if summary["share_switched"] == 0:
         shares = result.arms["share_recommended"]
         arm = repr(shares.idxmax()) if shares.max() == 1 else "whichever did best in training"
@@ -73,6 +75,18 @@ def power_text(result: PaiResult, smallest: float) -> str:
     )
 
 
+def dropped_text(result: PaiResult) -> str:
+    """What the pipeline never looked at, in most folds."""
+    counts = Counter(
+        name for fit in result.fits for name, step, _ in fit.dropped if step != "constant"
+    )
+    names = [name for name, count in counts.items() if count >= len(result.fits) / 2]
+    return bool(names) * (
+        f"This pipeline dropped {'; '.join(names)} as incomplete, rare or like another predictor, "
+        "so it cannot find a benefit that depends on them. The direct pipeline keeps them."
+    )
+
+
 def dropout_text(result: PaiResult, weighted: Mapping[str, float]) -> str:
     """Who had no outcome, and the gain weighted for that if it was computed."""
     flow = result.trial.flow.loc[result.trial.arms]
@@ -89,13 +103,12 @@ def dropout_text(result: PaiResult, weighted: Mapping[str, float]) -> str:
 
 def confounding_text(result: PaiResult, n_clipped: int) -> str:
     """What the analysis of observational records assumes."""
-    dropped = [entry for fit in result.fits for entry in fit.dropped]
-    names = sorted({name for name, step, _ in dropped if step in ("missing", "rare")})
+    worst = balance(result)["after"]
     return (
-        "These are observational records, so all of this assumes no unmeasured confounding. Too "
-        f"incomplete or too rare to adjust for: {', '.join(names) or 'nothing'}. For {n_clipped} "
-        f"of {len(result.trial)} patients, the chance of an arm was clipped in at least one "
-        f"repetition: raised to {CLIP_FRACTION:.0%} of that arm's share."
+        "These are observational records, so all of this assumes no unmeasured confounding. After "
+        f"weighting, the arms differ by at most {worst.max():.2f} SDs, in {worst.idxmax()}. For "
+        f"{n_clipped} of {len(result.trial)} patients, the chance of an arm was clipped in at "
+        f"least one repetition: raised to {CLIP_FRACTION:.0%} of that arm's share."
     )
 
 
@@ -108,7 +121,9 @@ def methods_text(result: PaiResult) -> str:
         f"{len(trial.lost)} without one were left out.",
         f"The outcome was {trial.kind.description} ({trial.better} is better), with "
         f"{trial.predictors.shape[1]} candidate baseline predictors.",
-        preprocess.description(adjusting=not trial.randomised),
+        result.pipeline.model.preprocessing(trial.codebook, 0, not trial.randomised).description(
+            bool(trial.predictors.isna().any(axis=None))
+        ),
         result.pipeline.model.description,
     ]
     if result.leaky:

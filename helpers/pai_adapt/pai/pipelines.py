@@ -21,7 +21,8 @@ class Pipeline:
     ----------
     model : JointModel, PerArmModel or DirectModel
     validation : {"k-fold", "leave-one-out"}
-        Leave-one-out is for study only: the gain test errs too often under it.
+        Leave-one-out is for study only: it gets no gain or verdict, since that test
+        would err too often.
     leakage : {"none", "preprocessing", "selection"}
         What sees the held-out patients: nothing; imputation, pruning and scaling; or those
         and predictor selection too.
@@ -35,6 +36,10 @@ class Pipeline:
         require_type(self.model, Model, "model", " Pass one such as JointModel().")
         require_choice(self.validation, VALIDATIONS, "validation")
         require_choice(self.leakage, LEAKAGES, "leakage")
+
+    @property
+    def leaky(self) -> bool:
+        return self.leakage != "none"
 
 
 PIPELINES = {
@@ -60,8 +65,8 @@ def make_pipeline(
 
     Examples
     --------
-    >>> make_pipeline("advanced", "tuned").model
-    PerArmModel(regressor='tuned')
+    >>> make_pipeline("advanced", "tuned").model.regressor
+    'tuned'
     """
     if not isinstance(pipeline, Pipeline):
         require_choice(pipeline, list(PIPELINES), "pipeline")

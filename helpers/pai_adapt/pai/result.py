@@ -2,60 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from pai_adapt.pai.measures import gain, paper
-from pai_adapt.pai.models.fitting import TIE, Fitted
-from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.pai.models.fitting import TIE
+from pai_adapt.pai.models.folds import FoldFit, HeldOut
 from pai_adapt.pai.pipelines import Pipeline
 from pai_adapt.pai.trial import Trial
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """A row per patient, from models that did not see that patient. Arms are positions."""
-
-    predicted: np.ndarray
-    recommended: np.ndarray
-    best_arm: np.ndarray
-    varies: np.ndarray
-    fold: np.ndarray
-    propensity: np.ndarray | None
-
-    @classmethod
-    def of(cls, fitted: Fitted, X: np.ndarray, propensity: np.ndarray | None) -> Self:
-        predicted, ones = fitted.predict(X), np.ones(len(X), dtype=np.int8)
-        best_arm, varies = fitted.best_arm * ones, np.full(len(X), fitted.varies)
-        return cls(predicted, fitted.choose(predicted), best_arm, varies, 0 * ones, propensity)
-
-    @classmethod
-    def join(cls, parts: list[Self], fold: np.ndarray) -> Self:
-        """Put the folds' rows back in the trial's order."""
-        order = np.argsort(np.argsort(fold, kind="stable"))
-        joined = {
-            name: None if first is None else np.concatenate([vars(p)[name] for p in parts])[order]
-            for name, first in vars(parts[0]).items()
-        }
-        return cls(**joined | {"fold": fold})  # type: ignore[arg-type]
-
-
-@dataclass(frozen=True)
-class FoldFit:
-    """What one training fold kept. `used` and `weights` have a row per arm."""
-
-    features: list[str]
-    dropped: list[tuple[str, str, str]]
-    used: np.ndarray
-    moderators: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, fitted: Fitted, preprocessor: Preprocessor) -> Self:
-        features, dropped, model = preprocessor.features_, preprocessor.dropped_, fitted.model
-        return cls(features, dropped, model.used_, model.moderators_, fitted.weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +25,12 @@ class PaiResult:
 
     @property
     def leaky(self) -> bool:
-        return self.pipeline.leakage != "none"
+        return self.pipeline.leaky
+
+    @property
+    def testable(self) -> bool:
+        """Whether there is a gain and a verdict: not with leakage, nor under leave-one-out."""
+        return not self.leaky and self.pipeline.validation == "k-fold"
 
     @cached_property
     def repetitions(self) -> pd.DataFrame:
@@ -124,7 +84,7 @@ class PaiResult:
         votes = sum(np.eye(len(trial.arms))[run.recommended] for run in runs) / np.array(len(runs))
         recommended = (predicted - self._tie * votes).argmin(axis=1)
         table = prediction_table(
-            predicted, recommended, trial.arms, trial.sign, trial.outcome.index
+            predicted, recommended, trial.arms, trial.sign, trial.cost, trial.outcome.index
         )
         table.insert(0, "received", trial.treatment.array)
         table.insert(1, "outcome", trial.outcome.array)
@@ -135,9 +95,9 @@ class PaiResult:
 
     @property
     def verdict(self) -> str:
-        """One of "helps", "harms", "no gain shown" and, for a leaky pipeline, "biased"."""
-        if self.leaky:
-            return "biased"
+        """One of "helps", "harms", "no gain shown" or, without a gain, "biased" or "not tested"."""
+        if not self.testable:
+            return "biased" if self.leaky else "not tested"
         if self.summary["gain_p"] < gain.ALPHA and (self.arms["gain"] > 0).all():
             return "helps"
         return "harms" if self.summary["gain_high"] < 0 else "no gain shown"
@@ -148,33 +108,21 @@ class PaiResult:
         cluster = self.trial.cluster
         return len(self.trial) - 1 if cluster is None else int(cluster.max())
 
-    def propensity(self, run: HeldOut) -> np.ndarray:
-        """The probability of each arm: modelled for observational records, else the arm's share."""
-        shares = np.bincount(self.trial.arm) / len(self.trial)
-        return shares if run.propensity is None else run.propensity
-
-    def scores(self, run: HeldOut) -> np.ndarray:
-        """Doubly robust losses, patients × arms, in one repetition."""
-        trial = self.trial
-        return trial.kind.scores(run.predicted, trial.arm, trial.loss, self.propensity(run))
-
     def __repr__(self) -> str:
         gained, d = self.summary[["gain", "cohens_d"]]
         return f"PaiResult({self.verdict}: gain {gained:.3g}, d {d:.2f})"
 
     @cached_property
     def _tie(self) -> float:
-        return TIE * self.trial.loss.std()
+        return TIE * self.held_out[0].loss.std()
 
     def _metrics(self, run: HeldOut) -> dict[str, float]:
         trial = self.trial
         varies = bool(run.varies.mean() > 0.5)
-        row = paper.paper_metrics(
-            run.predicted, trial.arm, trial.loss, varies, trial.arms, self._tie
-        )
+        row = paper.paper_metrics(run.predicted, trial.arm, run.loss, varies, trial.arms, self._tie)
         row["mean_optimal"] *= trial.sign
         row["mean_non_optimal"] *= trial.sign
-        scores = self.scores(run) * (np.nan if self.leaky else 1.0)
+        scores = run.scores * (1.0 if self.testable else np.nan)
         followed = gain.pick(scores, run.recommended)
         alternatives = {"": gain.pick(scores, run.best_arm)}
         for position, arm in enumerate(trial.arms):
@@ -189,10 +137,15 @@ class PaiResult:
 
 
 def prediction_table(
-    predicted: np.ndarray, recommended: np.ndarray, arms: list[str], sign: int, index: pd.Index
+    predicted: np.ndarray,
+    recommended: np.ndarray,
+    arms: list[str],
+    sign: int,
+    cost: np.ndarray,
+    index: pd.Index,
 ) -> pd.DataFrame:
-    """A prediction per arm, the recommended arm, and its advantage over the next best."""
-    table = pd.DataFrame(sign * predicted, index, [f"predicted_{arm}" for arm in arms])
+    """A prediction per arm, the recommended arm, and its advantage net of costs."""
+    table = pd.DataFrame(sign * (predicted - cost), index, [f"predicted_{arm}" for arm in arms])
     return table.assign(
         advantage=np.abs(paper.personalized_advantage(predicted, recommended)),
         recommended=np.array(arms, dtype=object)[recommended],

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import InputError, listing, refuse_suspect, require_count, require_type
-from pai_adapt.pai.models import chances
 from pai_adapt.pai.models.fitting import Fitted, Training
+from pai_adapt.pai.models.folds import FoldFit, HeldOut, cross_fit
 from pai_adapt.pai.models.paper import Regressor
-from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
-from pai_adapt.pai.result import FoldFit, HeldOut, PaiResult, prediction_table
+from pai_adapt.pai.result import PaiResult, prediction_table
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
@@ -27,7 +26,6 @@ class Rule:
     codebook: Codebook
     measure: Column
     kind: Outcome
-    preprocessor: Preprocessor
     fitted: Fitted
     arms: list[str]
     sign: int
@@ -40,12 +38,14 @@ class Rule:
     @property
     def dropped(self) -> pd.DataFrame:
         """The predictors and categories that preprocessing left out, and why."""
-        return pd.DataFrame(self.preprocessor.dropped_, columns=["predictor", "rule", "reason"])
+        return pd.DataFrame(
+            self.fitted.preprocessor.dropped_, columns=["predictor", "rule", "reason"]
+        )
 
     def features(self, patients: pd.DataFrame) -> pd.DataFrame:
         """The patients' predictors as the model sees them: filled in, coded and scaled."""
-        X = self.preprocessor.transform(self.codebook.encode(patients))
-        return pd.DataFrame(X, patients.index, self.preprocessor.features_)
+        X = self.fitted.preprocessor.transform(self.codebook.encode(patients))
+        return pd.DataFrame(X, patients.index, self.fitted.preprocessor.features_)
 
     def recommend(self, patients: pd.DataFrame, accept: columns.Names = None) -> pd.DataFrame:
         """A prediction per arm, the recommended arm, and its advantage over the next best.
@@ -57,9 +57,11 @@ class Rule:
         recommendation and a `reason`. A row's result does not depend on the other rows.
         """
         raw, reasons = self.codebook.read_later(patients, accept)
-        predicted = self.fitted.predict(self.preprocessor.transform(raw))
+        predicted = self.fitted.predict(self.fitted.preprocessor.transform(raw))
         chosen = self.fitted.choose(predicted)
-        table = prediction_table(predicted, chosen, self.arms, self.sign, patients.index)
+        table = prediction_table(
+            predicted, chosen, self.arms, self.sign, self.fitted.cost, patients.index
+        )
         table.loc[reasons != ""] = np.nan
         unseen = [
             column.is_new(values) for column, values in zip(self.codebook, raw.T, strict=True)
@@ -76,15 +78,14 @@ class Rule:
         """
         self._require_like(trial, accept)
         raw, reasons = self.codebook.read_later(trial.predictors, accept)
-        run = HeldOut.of(self.fitted, self.preprocessor.transform(raw), None)
+        X = self.fitted.preprocessor.transform(raw)
+        data, predicted = replace(trial.arrays(), cost=self.fitted.cost), self.fitted.predict(X)
+        fold, trainings = cross_fit(data, trial.cluster, seed)
+        run = HeldOut.join(
+            [on_one_thread(HeldOut.of, each, self.fitted, predicted) for each in trainings], fold
+        )
         run = replace(run, recommended=np.where(reasons == "", run.recommended, run.best_arm))
-        if not trial.randomised:
-            data = trial.arrays()
-            modelled = chances.cross_fitted_chances(
-                data.codebook, data.raw, data.arm, trial.cluster, seed
-            )
-            run = replace(run, propensity=chances.clip(modelled, data.shares))
-        fit = FoldFit.of(self.fitted, self.preprocessor)
+        fit, trial = FoldFit.of(self.fitted, X, predicted), replace(trial, cost=self.fitted.cost)
         return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
 
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:
@@ -131,6 +132,6 @@ def fit_rule(
     require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
     require_count(seed, "seed", 0, 2**32 - 1)
     model = make_pipeline(pipeline, regressor, intercept).model
-    training = on_one_thread(Training, trial.arrays(), np.arange(len(trial)), seed)
-    fitted = training.preprocessor, on_one_thread(training.fit, model)
-    return Rule(trial.codebook, trial.measure, trial.kind, *fitted, trial.arms, trial.sign)
+    training = Training(trial.arrays(), np.ones(len(trial), dtype=bool), seed)
+    fitted, _ = on_one_thread(training.fit, model)
+    return Rule(trial.codebook, trial.measure, trial.kind, fitted, trial.arms, trial.sign)

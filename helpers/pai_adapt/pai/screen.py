@@ -4,29 +4,22 @@ import re
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from pai_adapt.errors import refuse_suspect
-from pai_adapt.pai.models.chances import cross_fitted_chances
-from pai_adapt.read.codebook import Codebook, Column
 from pai_adapt.read.patients import names_patients
 
 ID_WORDS = {"id", "identifier", "nr", "code", "key", "index", "row", "mrn"}
 DATE = r"\d{4}[-/]\d\d?[-/]\d\d?.*|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[a-z]*[- ]?)\d{2,4}( .*)?"
 # Correlations at which a predictor is a copy. Honest baselines, such as weight, reach 0.99.
 SAME_SCORE, SAME_BINARY = 0.995, 0.95
-MAX_AUC, MIN_P = 0.7, 1e-4
+# The share of honestly randomised trials whose imbalance may stop the run.
+BEYOND_CHANCE = 1e-3
 # Fewer rows match by chance; more add time but no certainty.
 MIN_ROWS, ENOUGH_ROWS = 20, 5_000
 
 
-def check_links(
-    predictors: pd.DataFrame,
-    outcome: pd.Series,
-    arm: pd.Series,
-    cluster: np.ndarray | None,
-    randomised: bool,
-) -> None:
+def check_links(predictors: pd.DataFrame, outcome: pd.Series, arm: pd.Series) -> None:
     """Stop at predictors that give away the outcome or the arm."""
     if len(outcome) < MIN_ROWS or predictors.empty:
         return
@@ -39,9 +32,39 @@ def check_links(
                     name, f"restates the {role} {target.name!r}. Remove it from predictors"
                 )
     _check_sum(predictors, outcome)
-    if randomised:
-        cluster = None if cluster is None else pd.factorize(cluster[rows])[0]
-        _check_allocation(predictors, arm.cat.codes.to_numpy(int), cluster)
+
+
+def check_allocation(
+    predictors: pd.DataFrame, arm: pd.Series, shares: np.ndarray, clusters: pd.Series | None
+) -> None:
+    """Stop at a predictor on which the arm depends: by a trend in its ranks, or by its levels."""
+    surplus = (pd.get_dummies(arm).to_numpy() - shares)[:, 1:]
+    p_values: dict[str, float] = {}
+    for name, column in predictors.items():
+        ranked = column.dtype != "category"
+        ranks = column.rank(pct=True) if ranked else column.cat.codes
+        levels = np.ceil(8 * ranks) if ranked and column.nunique() > 20 else ranks
+        levels = levels.where(levels.isin(levels.value_counts().index[:30]))
+        for terms in [
+            pd.get_dummies(levels, dummy_na=True),
+            *[ranks.fillna(0.5).to_frame()] * ranked,
+        ]:
+            terms = terms.to_numpy(float) - terms.to_numpy(float).mean(axis=0)
+            scores = (terms[:, :, None] * surplus[:, None]).reshape(len(arm), -1)
+            if clusters is not None:
+                scores = (
+                    pd.DataFrame(scores).groupby(clusters.cat.codes.to_numpy()).sum().to_numpy()
+                )
+            solved, _, freedom, _ = np.linalg.lstsq(scores.T @ scores, scores.sum(axis=0), 1e-9)
+            p = special.chdtrc(max(freedom, 1), max(scores.sum(axis=0) @ solved, 0))
+            p_values[name] = min(p, p_values.get(name, 1))
+    if 2 * len(p_values) * min(p_values.values(), default=1) < BEYOND_CHANCE * bool(p_values):
+        refuse_suspect(
+            min(p_values, key=p_values.__getitem__),
+            "foretells the arm beyond all chance. If the allocation ratio differed by it, name it "
+            "with strata=. If it was measured after allocation, remove it. For observational "
+            "records, pass randomised=False",
+        )
 
 
 def check_identifier(values: pd.Series) -> None:
@@ -124,43 +147,4 @@ def _check_sum(predictors: pd.DataFrame, outcome: pd.Series) -> None:
                 later,
                 f"and {other!r} together restate the outcome {outcome.name!r}. Remove the one "
                 "that was not known before treatment from predictors",
-            )
-
-
-def _check_allocation(
-    predictors: pd.DataFrame, arm: np.ndarray, clusters: np.ndarray | None
-) -> None:
-    # Means are good enough here, and chained imputation would take most of the time.
-    filled = predictors.fillna(predictors.select_dtypes("number").mean())
-    codebook = Codebook([Column.of(column, column) for _, column in filled.items()])
-    chances = cross_fitted_chances(codebook, codebook.encode(filled), arm, clusters, 0)
-    for position in np.unique(arm):
-        chance, received = chances[:, position], arm == position
-        if (
-            clusters is not None
-            and not (np.bincount(clusters, received) % np.bincount(clusters)).any()
-        ):
-            # Whole clusters were allocated, so they are the units.
-            chance, received = (
-                np.bincount(clusters, v) / np.bincount(clusters) for v in (chance, received)
-            )
-            received = received > 0.5
-        if received.all():
-            continue
-        test = stats.mannwhitneyu(chance[received], chance[~received], alternative="greater")
-        auc = test.statistic / (received.sum() * (~received).sum())
-        if auc > MAX_AUC and test.pvalue < MIN_P:
-            strength = {
-                name: pd.get_dummies(column.to_frame(), dtype=float)
-                .corrwith(pd.Series(arm == position, column.index, dtype=float))
-                .abs()
-                .max()
-                for name, column in predictors.items()
-                if column.nunique() > 1 and (column.dtype != "category" or column.nunique() <= 50)
-            }
-            refuse_suspect(
-                pd.Series(strength).idxmax(),
-                f"and the other predictors foretell the arm (cross-validated AUC {auc:.2f}), which "
-                "randomisation rules out. Remove what was measured after allocation; for "
-                "observational records pass randomised=False",
             )

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,17 @@ NAMED_CELLS = {
     "direct": "direct",
 }
 KEYS = ["design", "n", "allocation", "average_effect", "individual_sd", "pipeline"]
-DESIGNS = ["parallel", "binary", "clusters", "observational", "external"]
+DESIGNS: dict[str, dict[str, Any]] = {
+    "parallel": {},
+    "binary": {},
+    "clusters": {"cluster": "clinic"},
+    "external": {},
+    "ratio by site": {"strata": "site"},
+    **{
+        f"observational{how}": {"randomised": False}
+        for how in ["", ", a curve", ", two conditions"]
+    },
+}
 N_CLUSTERS, CLUSTER_SD = 30, 2.5
 
 
@@ -95,11 +106,13 @@ def _stored_studies() -> dict[str, list[Scenario]]:
         large = Scenario(614, ("advanced", "direct"), 400, 0, 4, allocation, repeats=10)
         gain.append(large)
     gain.append(Scenario(614, ("advanced",), 400, average_effect=3.2))
-    designs = [
-        Scenario(300, ("advanced", "direct"), 1000, effect, 0, allocation, design, n_predictors=12)
-        for design, allocation in (dict.fromkeys(DESIGNS, "1:1") | {"parallel": "1:1:1"}).items()
-        for effect in (0, 3.2)
-    ]
+    designs = []
+    for design, effect in product(DESIGNS, (0, 3.2)):
+        # Bias from confounding stays while chance shrinks, so larger samples are the harder test.
+        n, repeats = (3000, 1) if "," in design else (300, 3)
+        allocation = "1:1:1" if design == "parallel" else "1:1"
+        kind = Scenario(n, ("advanced", "direct"), 400, effect, 0, allocation, design)
+        designs.append(replace(kind, n_predictors=12, repeats=repeats))
     return {"gain": gain, "designs": designs, "factorial": factorial}
 
 
@@ -110,11 +123,7 @@ def run_trial(scenario: Scenario, number: int) -> list[dict[str, object]]:
     """Simulate one trial, and return a row of scores for each pipeline."""
     simulated = scenario.simulate(number)
     pipelines = {name: (FACTORIAL | PIPELINES)[name] for name in scenario.pipelines}
-    trial = simulated.with_outcome(
-        "hama_post",
-        cluster="clinic" if scenario.design == "clusters" else None,
-        randomised=scenario.design != "observational",
-    )
+    trial = simulated.with_outcome("hama_post", **DESIGNS[scenario.design])
     if scenario.design == "external":
         first = scenario.simulate(number, cohort=1).trial
         results = {name: fit_rule(first, p).validate(trial) for name, p in pipelines.items()}
@@ -166,7 +175,7 @@ def _score(result: PaiResult, simulated: SimulatedTrial) -> dict[str, float]:
         "d_bias": summary["cohens_d"] - true_d,
         "regret": followed - expected.min(axis=1).mean(),
     }
-    if not result.leaky:
+    if result.testable:
         scores |= {
             "gain": summary["gain"],
             "true_gain": true_gain,
@@ -195,5 +204,18 @@ def _redesign(simulated: SimulatedTrial, design: str, rng: np.random.Generator) 
         # Patients who are more anxious and more depressed tend to be given B.
         severity = (table["hama_pre"] - 24) / 6 + (table["bdi"].fillna(17) - 17) / 6
         arm = (rng.random(len(table)) < special.expit(0.6 * severity)).to_numpy(dtype=int)
+    elif design != "parallel" and design != "external":
+        # Whatever sways the treatment also worsens the outcome under either arm.
+        age, severity = (
+            (table["age"] - table["age"].mean()) / table["age"].std(),
+            table["hama_pre"] - 24,
+        )
+        swayed = {
+            "ratio by site": table["site"] == table["site"].mode()[0],
+            "observational, a curve": (age**2 / 2).clip(upper=2),
+            "observational, two conditions": (age > 0) & (severity > 0),
+        }[design].astype(float)
+        arm = (rng.random(len(table)) < special.expit(2 * swayed - 0.8)).to_numpy(dtype=int)
+        potential = potential.add(6 * swayed.to_numpy(), axis=0)
     table["arm"], table["hama_post"] = potential.columns[arm], pick(potential.to_numpy(), arm)
     return replace(simulated, table=table, potential=potential, expected=expected)

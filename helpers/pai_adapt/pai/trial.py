@@ -1,5 +1,6 @@
 """A validated trial: who got which treatment, what was known before, and how it ended."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -54,7 +55,9 @@ class Trial:
     flow: pd.DataFrame
     lost: pd.DataFrame
     lost_arm: np.ndarray
+    cost: np.ndarray
     clusters: pd.Series | None = None
+    strata: pd.Series | None = None
     randomised: bool = True
 
     @classmethod
@@ -70,6 +73,8 @@ class Trial:
         event: Label | None = None,
         arms: Names = None,
         cluster: str | None = None,
+        strata: Names = None,
+        cost: Mapping[Label, float] | Names = None,
         randomised: bool = True,
         id: str | None = None,
         accept: Names = None,
@@ -95,6 +100,11 @@ class Trial:
             The arms to compare. The default is all of them.
         cluster : str, optional
             A column of clinics or therapists whose patients are not independent.
+        strata : list of str, optional
+            Columns, such as the site or period, between which the allocation ratio differed.
+        cost : mapping, optional
+            An arm's burden in outcome units, such as ``{"surgery": 0.01}``. It is charged to that
+            arm in the rule and in the gain.
         randomised : bool
             False for observational records, whose treatment probabilities are then modelled.
         id : str, optional
@@ -133,6 +143,7 @@ class Trial:
         clusters = as_labels(table[cluster])[kept] if cluster else None
         flow = _flow(recorded, kept, list(received.cat.categories))
         _require_analysable(scores[kept], received, flow, clusters)
+        stratum = _read_strata(table, strata, received.where(kept))
         trial = cls(
             predictors=baseline[kept],
             outcome=scores[kept],
@@ -144,7 +155,9 @@ class Trial:
             flow=flow,
             lost=baseline[lost],
             lost_arm=received.cat.codes.to_numpy(dtype=int)[lost],
+            cost=_read_cost(cost, list(received.cat.categories)),
             clusters=clusters,
+            strata=None if stratum is None else stratum[kept],
             randomised=randomised,
         )
         if set(accepted) < set(table.columns):
@@ -157,9 +170,14 @@ class Trial:
             for _, column in suspects[kept | lost].items():
                 screen.check_identifier(column.dropna())
                 refuse_mistakes(column)
-            screen.check_links(
-                suspects[kept], trial.outcome, trial.treatment, trial.cluster, randomised
-            )
+            screen.check_links(suspects[kept], trial.outcome, trial.treatment)
+            if randomised:  # Dropout can unbalance the arms, so those who left count here.
+                allocated = kept | lost
+                units = as_labels(table[cluster])[allocated] if cluster else None
+                shares = _shares(
+                    received[allocated], None if stratum is None else stratum[allocated]
+                )
+                screen.check_allocation(suspects[allocated], received[allocated], shares, units)
         return trial
 
     @cached_property
@@ -187,10 +205,23 @@ class Trial:
         """Each patient's cluster, numbered from 0."""
         return None if self.clusters is None else pd.factorize(self.clusters)[0]
 
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """For each patient, each arm's share of the trial, or of their stratum."""
+        return _shares(self.treatment, self.strata)
+
     def arrays(self) -> Arrays:
-        raw, shares = self.codebook.encode(self.predictors), np.bincount(self.arm) / len(self)
+        raw, outcome = self.codebook.encode(self.predictors), self.outcome.to_numpy()
         return Arrays(
-            self.codebook, raw, self.arm, self.loss, shares, self.randomised, self.kind, self.sign
+            self.codebook,
+            raw,
+            self.arm,
+            outcome,
+            self.shares,
+            self.cost,
+            self.randomised,
+            self.kind,
+            self.sign,
         )
 
     def __len__(self) -> int:
@@ -231,6 +262,53 @@ def _require_analysable(
                 f"interval needs at least {MIN_CLUSTERS}. If patients were randomised within "
                 "them, name it as a predictor instead."
             )
+
+
+def _shares(arm: pd.Series, strata: pd.Series | None) -> np.ndarray:
+    received = pd.get_dummies(arm, dtype=float)
+    return (
+        received.groupby(np.zeros(len(arm)) if strata is None else strata.to_numpy())
+        .transform("mean")
+        .to_numpy()
+    )
+
+
+def _read_strata(table: pd.DataFrame, names: Names, arm: pd.Series) -> pd.Series | None:
+    parts = [as_labels(table[name]) for name in columns.match_columns(table, names)]
+    if not parts:
+        return None
+    for part in parts:
+        refuse_rows(part, part.isna() & arm.notna(), "is missing. Fill in the stratum")
+    strata = pd.Series(
+        map(", ".join, zip(*(part.astype(object).fillna("") for part in parts), strict=True)),
+        table.index,
+    )
+    strata.name, known = " and ".join(str(part.name) for part in parts), arm.notna()
+    refuse_rows(
+        strata[known],
+        (_shares(arm[known], strata[known]) == 0).any(axis=1),
+        "is a stratum without patients of every arm. Merge it with another that had the same "
+        "allocation ratio, or leave it out with where=",
+    )
+    return strata
+
+
+def _read_cost(cost: Mapping[Label, float] | Names, arms: list[str]) -> np.ndarray:
+    entries = (
+        [f"{arm}:{amount}" for arm, amount in cost.items()]
+        if isinstance(cost, Mapping)
+        else columns.as_list(cost)
+    )
+    amounts = np.zeros(len(arms))
+    for arm, _, amount in (str(entry).rpartition(":") for entry in entries):
+        (position,) = find([arm], arms)
+        require_choice(
+            arms[position] if position >= 0 else arm, arms, "arm in cost, written as arm:amount:"
+        )
+        amounts[position] = columns.as_numbers(pd.Series([amount], name="cost")).fillna(-1).item()
+    if (amounts < 0).any():
+        raise InputError("A cost is a burden of 0 or more, whichever direction is better.")
+    return amounts
 
 
 def _choose_arms(recorded: pd.Series, arms: Names) -> pd.Series:

@@ -1,7 +1,6 @@
 """Which fold each row is held out in."""
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
 
 
 def derived_seed(*keys: int) -> int:
@@ -13,6 +12,9 @@ def assign_folds(
     strata: np.ndarray, clusters: np.ndarray | None, folds: int, seed: int
 ) -> np.ndarray:
     """Random folds, balanced over the strata, with each cluster kept whole."""
+    # Imported here because workers never split, and would each wait a second for scikit-learn.
+    from sklearn.model_selection import KFold, StratifiedKFold
+
     if clusters is not None:
         counts = np.zeros((clusters.max() + 1, strata.max() + 1))
         np.add.at(counts, (clusters, strata), 1)

@@ -1,13 +1,17 @@
 """Further questions put to held-out predictions. Each averages over the repetitions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from pai_adapt.errors import InputError, require_choice, require_count
 from pai_adapt.pai.measures import gain
-from pai_adapt.pai.models import chances
-from pai_adapt.pai.result import HeldOut, PaiResult
+from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.fitting import CLIP_FRACTION, Arrays
+from pai_adapt.pai.models.folds import HeldOut, cross_fit
+from pai_adapt.pai.result import PaiResult
 from pai_adapt.read import columns
 from pai_adapt.read.labels import same_label
 
@@ -84,7 +88,7 @@ def smallest_detectable_gain(result: PaiResult) -> float:
     """
     errors, rng = [], np.random.default_rng(0)
     for run in result.held_out:
-        scores, n_arms = result.scores(run), len(result.trial.arms)
+        scores, n_arms = run.scores, len(result.trial.arms)
         other = (run.best_arm + rng.integers(1, n_arms, len(scores))) % n_arms
         contrast = gain.pick(scores, run.best_arm) - gain.pick(scores, other)
         moved = rng.random(len(scores)) < 0.5
@@ -104,19 +108,14 @@ def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
     """
     trial, n, seed = result.trial, len(result.trial), result.seed
     lost = (trial.flow["left_out"] / trial.flow["patients"])[trial.arms]
-    if lost.max() <= MUCH_DROPOUT or result.leaky or not result.summary["share_switched"]:
+    if lost.max() <= MUCH_DROPOUT or not result.testable or not result.summary["share_switched"]:
         return {}
-    stayed = 1 * (np.arange(n + len(trial.lost)) < n)
-    raw = trial.codebook.encode(pd.concat([trial.predictors, trial.lost]))
-    staying = chances.cross_fitted_chances(trial.codebook, raw, stayed, None, seed)
-    weights = 1 / chances.clip(staying[:n, 1], stayed.mean())
-    propensity = chances.cross_fitted_chances(
-        trial.codebook, raw[:n], trial.arm, trial.cluster, seed
-    )
-    propensity = chances.clip(propensity, np.bincount(trial.arm) / n)
-    estimates = []
+    data, stayed = trial.arrays(), 1 * (np.arange(n + len(trial.lost)) < n)
+    raw = np.vstack([data.raw, trial.codebook.encode(trial.lost)])
+    weights = 1 / _chances(replace(data, raw=raw, arm=stayed), None, seed)[:n, 1]
+    propensity, estimates = _chances(data, trial.cluster, seed), []
     for run in result.held_out:
-        scores = trial.kind.scores(run.predicted, trial.arm, trial.loss, propensity)
+        scores = trial.kind.scores(run.predicted, trial.arm, run.loss, propensity)
         gains = gain.pick(scores, run.best_arm) - gain.pick(scores, run.recommended)
         estimates.append(gain.mean_and_error(gains, trial.cluster, weights))
     values, errors = np.transpose(estimates)
@@ -127,18 +126,43 @@ def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
 def overlap(result: PaiResult) -> pd.DataFrame:
     """Each patient's mean modelled chance of each arm, and whether one was ever clipped."""
     trial = result.trial
-    floor = chances.CLIP_FRACTION * np.bincount(trial.arm) / len(trial)
-    runs = [np.broadcast_to(result.propensity(run), run.predicted.shape) for run in result.held_out]
+    floor = CLIP_FRACTION * np.bincount(trial.arm) / len(trial)
+    runs = [run.propensity for run in result.held_out]
     table = pd.DataFrame(sum(runs) / np.array(len(runs)), trial.outcome.index, trial.arms)
     clipped = sum((run <= floor).any(axis=1) for run in runs)
     return table.add_prefix("propensity_").assign(clipped=np.greater(clipped, 0))
 
 
+def balance(result: PaiResult) -> pd.DataFrame:
+    """Per predictor, the largest gap between two arms' means, in SDs, before and after weighting.
+
+    A gap above 0.1 after weighting is usually taken as a sign of remaining confounding.
+    """
+    trial, features = result.trial, Features(result.trial.codebook)
+    X, received = features.fit_transform(trial.arrays().raw), np.eye(len(trial.arms))[trial.arm]
+    weighted = sum(received / run.propensity for run in result.held_out)
+    gaps = {
+        name: np.ptp(X.T @ w / np.sum(w, axis=0), axis=1)
+        for name, w in {"before": received, "after": weighted}.items()
+    }
+    return pd.DataFrame(gaps, pd.Index(features.features_, name="predictor")).sort_values(
+        "before", ascending=False
+    )
+
+
+def _chances(data: Arrays, clusters: np.ndarray | None, seed: int) -> np.ndarray:
+    """Each patient's chance of each `arm`, from a model that did not see them."""
+    chances = np.zeros((len(data.arm), data.arm.max() + 1))
+    for training in cross_fit(data, clusters, seed)[1]:
+        chances[~training.rows] = training.chances(data.arm)[~training.rows]
+    return chances
+
+
 def _benefits(
     result: PaiResult, run: HeldOut, arms: columns.Names
 ) -> tuple[np.ndarray, np.ndarray]:
-    if result.leaky:
-        raise InputError("A leaky pipeline has seen the outcomes it is checked on. Use another.")
+    if not result.testable:
+        raise InputError("This needs k-fold validation without leakage. Use another pipeline.")
     known = [same_label(arm) for arm in result.trial.arms]
     pair = [same_label(arm) for arm in columns.as_list(arms)] or [known[0], known[-1]]
     for arm in pair:
@@ -146,7 +170,7 @@ def _benefits(
     if len(set(pair)) != 2 or len(pair) != 2:
         raise InputError("A benefit is that of one arm over another. Name two arms.")
     first, second = map(known.index, pair)
-    scores = result.scores(run)
+    scores = run.scores
     return run.predicted[:, first] - run.predicted[:, second], scores[:, first] - scores[:, second]
 
 

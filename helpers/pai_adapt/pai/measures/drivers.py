@@ -72,10 +72,10 @@ def shap_values(
 
     require_count(most, "most", 1, 100_000)
     drawn = patients.sample(frac=1, random_state=seed)[: max(most, SHAP_BACKGROUND)]
-    X, names = rule.features(drawn).to_numpy(), rule.preprocessor.features_
+    X, names = rule.features(drawn).to_numpy(), rule.fitted.preprocessor.features_
 
     def predict(rows: np.ndarray) -> np.ndarray:
-        return _with_advantages(rule.fitted.predict(rows), rule.sign)
+        return _with_advantages(rule.fitted.predict(rows) - rule.fitted.cost, rule.sign)
 
     # One permutation and its reverse are exact for additive models; others get more.
     rounds = 1 if rule.fitted.model.additive else 3

@@ -4,26 +4,35 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+
+from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.preprocess import Preprocessor
+
+Preprocessing = Preprocessor | Features
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Preprocessed training patients. `y` is scaled to SD 8, and lower is better."""
+    """Preprocessed training patients. `y` is scaled to SD 8, within `bounds`; lower is better."""
 
     X: np.ndarray
-    dimensional: np.ndarray
+    features: Any
     arm: np.ndarray
     y: np.ndarray
     propensity: np.ndarray
+    bounds: np.ndarray
     seed: int
+
+    @property
+    def dimensional(self) -> np.ndarray:
+        return self.features.dimensional_
 
     @property
     def n_arms(self) -> int:
         return self.propensity.shape[1]
 
 
-class Model(BaseEstimator):
+class Model:
     """Selecting and fitting are separate calls, so that a leaky pipeline can select on everyone.
 
     After `fit`, `used_` (arms × predictors) marks what each arm selected, and `moderators_` what
@@ -33,6 +42,7 @@ class Model(BaseEstimator):
     used_: np.ndarray
     moderators_: np.ndarray
     additive = True
+    preprocessing: type[Preprocessing] = Preprocessor
 
     @property
     def description(self) -> str:

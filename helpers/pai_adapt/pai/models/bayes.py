@@ -10,10 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
-# Prior variances, as shares of the response's variance.
-DENSE_SHARES = (0.0, 0.03, 0.06, 0.12, 0.3)
-SINGLE_SHARES = (0.03, 0.08)
 # The prior probability that the first, second, ... single effect exists.
 SINGLE_CHANCES = (0.9, 0.6, 0.3, 0.2, 0.1, 0.05)
 SWEEPS = 3
@@ -31,32 +29,34 @@ class Posterior:
 def average_regression(
     gram: np.ndarray,
     moments: np.ndarray,
-    noise: float,
     dense_variances: np.ndarray,
     single_variances: np.ndarray,
     prior: np.ndarray,
-    n_linear: int,
     chances: tuple[float, ...] = SINGLE_CHANCES,
 ) -> Posterior:
-    """Fit from Z'Z (`gram`), Z'y (`moments`) and the noise variance.
+    """Fit from Z'Z (`gram`) and Z'y (`moments`), where the noise has variance 1.
 
-    The first `n_linear` terms carry the dense part, with each of `dense_variances` as the prior
-    variance of a slope. A single effect picks its term with probabilities `prior`, and its
-    variance from `single_variances`.
+    Each row of `dense_variances` is one size of the dense part: a prior variance for each of the
+    first terms. A single effect picks its term with probabilities `prior`, and its variance from
+    `single_variances`.
     """
-    gram, moments = gram / noise, moments / noise
-    values, vectors = np.linalg.eigh(gram[:n_linear, :n_linear])
-    values = np.maximum(values, 0)
-    rotated, projected = vectors.T @ gram[:n_linear], vectors.T @ moments[:n_linear]
-
     # Integrating the dense part out leaves a sparse problem for each of its sizes, a row each.
-    shrink = dense_variances[:, None] / (1 + dense_variances[:, None] * values)
-    evidence = 0.5 * (shrink @ projected**2 - np.log1p(dense_variances[:, None] * values).sum(1))
-    information = np.maximum(gram.diagonal() - shrink @ rotated**2, 0)
-    signal = moments - (shrink * projected) @ rotated
+    sd, n_dense = np.sqrt(dense_variances), dense_variances.shape[1]
+    roots = np.zeros((len(sd), n_dense, n_dense))
+    evidence = np.zeros(len(sd))
+    for k, used in enumerate(map(np.flatnonzero, sd)):
+        if len(used):
+            scaled = gram[np.ix_(used, used)] * np.outer(sd[k, used], sd[k, used])
+            factor = lapack.dpotrf(scaled + np.eye(len(used)), lower=1)[0]
+            roots[k][np.ix_(used, used)] = lapack.dtrtri(factor, lower=1)[0] * sd[k, used]
+            evidence[k] = -np.log(factor.diagonal()).sum()
+    rotated, projected = roots @ gram[:n_dense], roots @ moments[:n_dense]
+    evidence += 0.5 * np.vecdot(projected, projected)
+    information = np.maximum(gram.diagonal() - np.einsum("kij,kij->kj", rotated, rotated), 0)
+    signal = moments - (projected[:, None] @ rotated)[:, 0]
 
     def explained(slopes: np.ndarray) -> np.ndarray:
-        return slopes @ gram - (shrink * (slopes @ rotated.T)) @ rotated
+        return slopes @ gram - ((rotated @ slopes[..., None]).mT @ rotated)[:, 0]
 
     spread = single_variances[:, None, None] / (1 + single_variances[:, None, None] * information)
     log_prior = np.log(prior / len(single_variances)) + 0.5 * np.log(
@@ -82,7 +82,7 @@ def average_regression(
     # The variational lower bound stands in for the sparse part's marginal likelihood.
     slopes = effects.sum(axis=0)
     evidence += bounds.sum(axis=0) + 0.5 * (slopes * (signal + left)).sum(axis=1)
-    slopes[:, :n_linear] += (shrink * (projected - slopes @ rotated.T)) @ vectors.T
+    slopes[:, :n_dense] += ((projected[..., None] - rotated @ slopes[..., None]).mT @ roots)[:, 0]
     share = special.softmax(evidence)
     return Posterior(
         share @ slopes,

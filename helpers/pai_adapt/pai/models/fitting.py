@@ -1,15 +1,18 @@
-"""Fit pipelines to one set of training patients. Cross-validation and `fit_rule` share this."""
+"""Fit models to one set of training patients. Cross-validation and `fit_rule` share this."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
+from scipy.special import expit
 
 from pai_adapt.errors import InputError
-from pai_adapt.pai.models import chances
-from pai_adapt.pai.models.base import Model, Sample
-from pai_adapt.pai.models.preprocess import Preprocessor
-from pai_adapt.pai.models.selection import ridge
+from pai_adapt.pai.models.base import Model, Preprocessing, Sample
+from pai_adapt.pai.models.direct import DirectModel
+from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.regression import Design, with_gaps
 from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.outcomes import Outcome
 
@@ -17,88 +20,126 @@ from pai_adapt.read.outcomes import Outcome
 OUTCOME_SD = 8.0
 # In outcome SDs: predictions closer than this are tied.
 TIE = 1e-9
+# A modelled chance is raised to at least this fraction of its overall share.
+CLIP_FRACTION = 0.1
+P = TypeVar("P", bound=Preprocessing)
+Prepared = tuple[Preprocessing, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Arrays:
-    """A trial as plain arrays, cheap to send to a worker."""
+    """A trial as plain arrays, cheap to send to a worker. `shares` are per patient and arm."""
 
     codebook: Codebook
     raw: np.ndarray
     arm: np.ndarray
-    loss: np.ndarray
+    outcome: np.ndarray
     shares: np.ndarray
+    cost: np.ndarray
     randomised: bool
     kind: Outcome
     sign: int
 
 
-class Training:
-    """Preprocessed training patients, ready for any number of models."""
-
-    def __init__(
-        self,
-        data: Arrays,
-        rows: np.ndarray,
-        seed: int,
-        leaked: tuple[Preprocessor, np.ndarray] | None = None,
-    ) -> None:
-        """`leaked` is a preprocessor fitted on all patients, with its output."""
-        arm, loss = data.arm[rows], data.loss[rows]
-        if np.bincount(arm, minlength=len(data.shares)).min() < 2:
-            raise InputError("A training fold has under 2 patients of one arm. Use more folds.")
-        if leaked is None:
-            self.preprocessor = Preprocessor(data.codebook, seed, adjusting=not data.randomised)
-            X = self.preprocessor.fit_transform(data.raw[rows])
-        else:
-            self.preprocessor, X = leaked[0], leaked[1][rows]
-        self.shares, self.kind = data.shares, data.kind
-        self.bounds = [data.sign * bound for bound in data.kind.bounds]
-        self.allocation = None if data.randomised else chances.fit_chances(X, arm)
-        self.unit = (loss.std() or OUTCOME_SD) / OUTCOME_SD
-        dimensional = self.preprocessor.dimensional_
-        self.sample = Sample(X, dimensional, arm, loss / self.unit, self.propensity(X), seed)
-
-    def propensity(self, X: np.ndarray) -> np.ndarray:
-        """Each patient's probability of receiving each arm."""
-        if self.allocation is None:
-            return np.broadcast_to(self.shares, (len(X), len(self.shares)))
-        return chances.clip(self.allocation.predict_proba(X), self.shares)
-
-    def fit(self, model: Model, selected: object = None) -> "Fitted":
-        """Fit a copy of the model. It selects its own predictors unless `selected` is given."""
-        sample = self.sample
-        model = copy.copy(model).fit(sample, model.select(sample) if selected is None else selected)
-        predicted = model.predict(sample.X)
-        scores = self.kind.scores(predicted, sample.arm, sample.y, sample.propensity)
-        spread = np.ptp(predicted - predicted[:, :1], axis=0).max()
-        active, weights = model.inputs_, np.zeros(model.used_.shape)
-        weights[:, active] = ridge(sample.X[:, active], predicted, 1e-6).slopes.T * self.unit
-        weights *= sample.X.std(axis=0)
-        best_arm = int(np.round(scores.mean(axis=0), 9).argmin())
-        return Fitted(model, self.unit, self.bounds, best_arm, spread > TIE * OUTCOME_SD, weights)
-
-
 @dataclass(frozen=True)
 class Fitted:
-    """A fitted model, with the best single arm in its training patients.
+    """A fitted model with its preprocessing, and the best single arm in its training patients."""
 
-    `varies` says whether its advantage differs between patients. `weights` (arms × predictors)
-    are the slopes of its predictions per SD of each predictor.
-    """
-
+    preprocessor: Preprocessing
     model: Model
     unit: float
-    bounds: list[float]
+    bounds: np.ndarray
+    cost: np.ndarray
     best_arm: int
-    varies: bool
-    weights: np.ndarray
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """The predicted loss under each arm."""
-        return (self.model.predict(X) * self.unit).clip(min(self.bounds), max(self.bounds))
+        """The predicted loss under each arm, its cost included."""
+        return (self.model.predict(X) * self.unit).clip(*self.bounds) + self.cost
 
     def choose(self, predicted: np.ndarray) -> np.ndarray:
         """The arm with the least predicted loss. A tie goes to the best single arm."""
         preference = TIE * OUTCOME_SD * self.unit * (np.arange(predicted.shape[1]) == self.best_arm)
         return (predicted - preference).argmin(axis=1).astype(np.int8)
+
+
+class Training:
+    """All that is learnt from the patients marked in `rows`, applied to every patient."""
+
+    def __init__(self, data: Arrays, rows: np.ndarray, seed: int) -> None:
+        self.data, self.rows, self.seed = data, rows, seed
+        self._prepared: dict[type, tuple[Any, np.ndarray]] = {}
+        self._fits: dict[str, tuple[Fitted, np.ndarray]] = {}
+
+    def prepared(self, preprocessing: type[P]) -> tuple[P, np.ndarray]:
+        """The fitted preprocessing, and its output."""
+        if preprocessing not in self._prepared:
+            preprocessor = preprocessing(self.data.codebook, self.seed, not self.data.randomised)
+            trained = preprocessor.fit_transform(self.data.raw[self.rows])
+            X = np.empty((len(self.rows), trained.shape[1]))
+            X[self.rows], X[~self.rows] = trained, preprocessor.transform(self.data.raw[~self.rows])
+            self._prepared[preprocessing] = preprocessor, X
+        return self._prepared[preprocessing]
+
+    def expected(self, y: np.ndarray, logistic: bool) -> np.ndarray:
+        """A nuisance fit: the flexible regression of y on the predictors."""
+        features, X = self.prepared(Features)
+        design = Design(X[self.rows], features)
+        fitted = design.regress(y[self.rows], logistic, passes=4)(with_gaps(X, design.gaps))
+        return expit(fitted) if logistic else fitted
+
+    def chances(self, labels: np.ndarray) -> np.ndarray:
+        """Each patient's modelled chance of each label, clipped to bound their weight."""
+        marks = np.eye(labels.max() + 1)[labels]
+        fitted = [self.expected(mark, True) for mark in marks.T[int(marks.shape[1] == 2) :]]
+        chances = np.column_stack([1 - fitted[0], *fitted] if marks.shape[1] == 2 else fitted)
+        return np.maximum(
+            chances / chances.sum(axis=1, keepdims=True), CLIP_FRACTION * marks.mean(axis=0)
+        )
+
+    @cached_property
+    def propensity(self) -> np.ndarray:
+        return self.data.shares if self.data.randomised else self.chances(self.data.arm)
+
+    @cached_property
+    def loss(self) -> np.ndarray:
+        """The training target, oriented so that lower is better, without costs."""
+        return self.data.sign * self.data.outcome
+
+    @cached_property
+    def unit(self) -> float:
+        return (self.loss[self.rows].std() or OUTCOME_SD) / OUTCOME_SD
+
+    def sample(self, prepared: Prepared) -> Sample:
+        (preprocessor, X), rows, arm = prepared, self.rows, self.data.arm[self.rows]
+        if np.bincount(arm, minlength=len(self.data.cost)).min() < 2:
+            raise InputError("A training fold has under 2 patients of one arm. Use more folds.")
+        y, bounds = self.loss[rows] / self.unit, self._bounds / self.unit
+        return Sample(X[rows], preprocessor, arm, y, self.propensity[rows], bounds, self.seed)
+
+    def fit(
+        self, model: Model, leaked: Prepared | None = None, selected: object = None
+    ) -> tuple[Fitted, np.ndarray]:
+        """A fitted copy of the model, and its predictions. `selected` skips its own selection."""
+        if leaked is None and repr(model) in self._fits:
+            return self._fits[repr(model)]
+        prepared = leaked or self.prepared(model.preprocessing)
+        sample, key = self.sample(prepared), repr(model) if leaked is None else ""
+        model = copy.copy(model).fit(sample, model.select(sample) if selected is None else selected)
+        fitted = Fitted(prepared[0], model, self.unit, self._bounds, self.data.cost, 0)
+        predicted = fitted.predict(prepared[1])
+        self._fits[key] = fitted, predicted  # The scores may need these predictions.
+        means = self.scores(predicted)[self.rows].mean(axis=0) / self.unit
+        self._fits[key] = replace(fitted, best_arm=int(means.round(9).argmin())), predicted
+        return self._fits[key]
+
+    def scores(self, predicted: np.ndarray) -> np.ndarray:
+        """Doubly robust losses. Without randomisation, the direct model predicts for them."""
+        data = self.data
+        predicted = predicted if data.randomised else self.fit(DirectModel())[1]
+        return data.kind.scores(
+            predicted, data.arm, self.loss + data.cost[data.arm], self.propensity
+        )
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        return np.sort(self.data.sign * np.array(self.data.kind.bounds))

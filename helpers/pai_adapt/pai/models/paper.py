@@ -1,10 +1,9 @@
 """The paper's outcome models: one regression with interactions, or one per arm."""
 
-from typing import Literal, Self, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_regressor
-from sklearn.model_selection import KFold
 
 from pai_adapt.errors import require_choice
 from pai_adapt.pai.models import selection
@@ -12,8 +11,11 @@ from pai_adapt.pai.models.base import Model, Sample
 from pai_adapt.pai.models.preprocess import standardisation
 from pai_adapt.pai.models.selection import Linear, ridge
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 Selector = Literal["stepwise", "elastic_net"]
-Regressor: TypeAlias = str | BaseEstimator
+Regressor: TypeAlias = "str | BaseEstimator"
 SELECTORS = {
     "stepwise": "three rounds of least squares (p < {}, {} and {})".format(
         *selection.STEPWISE_THRESHOLDS
@@ -29,12 +31,14 @@ NET_ALPHAS = (0.01, 0.1, 1.0, 10.0)
 RIDGE_ALPHAS = (0.01, 0.1, 1.0, 10.0, 20.0, 30.0, 40.0, 50.0)
 
 
+@dataclass
 class JointModel(Model):
     """One OLS on arm, predictors and predictor × arm. `selector` is "stepwise" or "elastic_net"."""
 
-    def __init__(self, selector: Selector = "stepwise") -> None:
-        require_choice(selector, SELECTORS, "selector")
-        self.selector = selector
+    selector: Selector = "stepwise"
+
+    def __post_init__(self) -> None:
+        require_choice(self.selector, SELECTORS, "selector")
 
     @property
     def description(self) -> str:
@@ -77,24 +81,23 @@ class JointModel(Model):
         return self.intercepts_ + X @ self.slopes_.T
 
 
+@dataclass
 class PerArmModel(Model):
     """Scale, select and regress separately in each arm.
 
     `regressor` is "ridge", "tuned", "ols" or a scikit-learn regressor.
     """
 
-    def __init__(
-        self,
-        selector: Selector = "elastic_net",
-        regressor: Regressor = "ridge",
-        intercept: bool = True,
-    ) -> None:
-        require_choice(selector, SELECTORS, "selector")
-        require_choice(intercept, [True, False], "value for intercept:")
-        if not (isinstance(regressor, BaseEstimator) and is_regressor(regressor)):
-            require_choice(regressor, REGRESSORS, "regressor")
-        self.selector, self.regressor, self.intercept = selector, regressor, intercept
-        self.additive = regressor in REGRESSORS
+    selector: Selector = "elastic_net"
+    regressor: Regressor = "ridge"
+    intercept: bool = True
+
+    def __post_init__(self) -> None:
+        require_choice(self.selector, SELECTORS, "selector")
+        require_choice(self.intercept, [True, False], "value for intercept:")
+        if not hasattr(self.regressor, "predict") or hasattr(self.regressor, "predict_proba"):
+            require_choice(self.regressor, REGRESSORS, "regressor")
+        self.additive = self.regressor in REGRESSORS
 
     @property
     def description(self) -> str:
@@ -140,11 +143,13 @@ class PerArmModel(Model):
 
     def _regress(
         self, X: np.ndarray, y: np.ndarray, alpha: float, sample: Sample
-    ) -> Linear | BaseEstimator:
+    ) -> "Linear | BaseEstimator":
         if self.regressor in ("ridge", "tuned") or not X.size:
             return ridge(X, y, alpha, self.intercept)
         if self.regressor == "ols":
             return selection.least_squares(X, y)
+        from sklearn.base import clone
+
         regressor = clone(self.regressor)
         unset = [name for name, value in regressor.get_params().items() if value is None]
         unseeded = [name for name in unset if name.endswith("random_state")]
@@ -152,6 +157,8 @@ class PerArmModel(Model):
 
     def _tune(self, X: np.ndarray, y: np.ndarray, sample: Sample) -> tuple[float, float]:
         """The pair of penalties with the least MAE over five inner folds."""
+        from sklearn.model_selection import KFold
+
         error = np.zeros((len(NET_ALPHAS), len(RIDGE_ALPHAS)))
         for train, test in KFold(min(5, len(y)), shuffle=True, random_state=sample.seed).split(X):
             mean, scale = standardisation(X[train], sample.dimensional)

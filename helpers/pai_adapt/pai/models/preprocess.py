@@ -50,6 +50,17 @@ class Preprocessor:
         filled = self.imputer_.transform(self._expand(X))
         return (filled[:, self.kept_] - self.mean_) / self.scale_
 
+    def description(self, imputed: bool) -> str:
+        """For a methods paragraph."""
+        rare, alike = f"under {MIN_LEVEL_SHARE:.0%} of", MAX_SIMILARITY
+        if self.adjusting:
+            rare, alike = f"under {CONFOUNDER_PATIENTS}", CONFOUNDER_SIMILARITY
+        filling = " Missing categories were imputed by the mode, and numbers by chained equations."
+        return (
+            f"Predictors with over {MAX_MISSING:.0%} missing values, constants, categories with "
+            f"{rare} patients and one of each pair more similar than {alike} were dropped."
+        ) + filling * imputed
+
     def _choose_columns(self, X: np.ndarray) -> list[str]:
         """Decide each predictor's kind, and name the dimensional columns and indicators."""
         self.numeric_: list[int] = []
@@ -107,18 +118,6 @@ class Preprocessor:
             keep[drop] = False
             similarity[drop] = similarity[:, drop] = 0
         return keep
-
-
-def description(adjusting: bool) -> str:
-    """The preprocessing, for a methods paragraph."""
-    rare, alike = f"under {MIN_LEVEL_SHARE:.0%} of", MAX_SIMILARITY
-    if adjusting:
-        rare, alike = f"under {CONFOUNDER_PATIENTS}", CONFOUNDER_SIMILARITY
-    return (
-        f"Predictors with over {MAX_MISSING:.0%} missing values, constants, categories with {rare} "
-        f"patients and one of each pair more similar than {alike} were dropped. Missing values "
-        "were imputed by the mode or, for continuous predictors, by chained equations."
-    )
 
 
 def standardisation(X: np.ndarray, dimensional: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 from scipy.linalg import lapack
-from sklearn.linear_model import enet_path
 
 from pai_adapt.errors import InputError
 
@@ -84,6 +83,8 @@ def elastic_net(
     X: np.ndarray, y: np.ndarray, alpha: float = 1.0, intercept: bool = True
 ) -> np.ndarray:
     """Mark the columns whose elastic-net coefficient is not 0 and of at least mean size."""
+    from sklearn.linear_model import enet_path  # Spares the other pipelines' workers its import.
+
     if intercept:
         X, y = X - X.mean(axis=0), y - y.mean()
     if not X.size or not y.any():

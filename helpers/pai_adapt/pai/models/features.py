@@ -1,0 +1,152 @@
+"""The direct model's preprocessing. It keeps every predictor, and sees neither outcome nor arm."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pai_adapt.read.codebook import MIN_PATIENTS, Codebook
+
+# A predictor more skewed than this is logged, if that makes it less so.
+MAX_SKEW = 1.0
+# Numbers are held within these quantiles, so that a long tail cannot steer the fit.
+TAILS = (0.005, 0.995)
+# Indicators go to a category's commonest levels, and to the predictors that are most often missing.
+MAX_LEVELS, MAX_GAPPY = 100, 10
+FILLING_STEPS = 8
+
+
+@dataclass
+class Features:
+    """Standardised numbers, then an indicator per category and per much-missing predictor.
+
+    A gap gets its expected value given the patient's other predictors, with no random draw.
+
+    Attributes
+    ----------
+    source_, level_ : ndarray
+        Each output column's predictor, and the level it marks: NaN for none, inf for missing.
+    shift_ : ndarray
+        A logged column is log(x + shift); the others have NaN.
+    """
+
+    codebook: Codebook
+    seed: int = 0
+    adjusting: bool = False
+    dropped_: list[tuple[str, str, str]] = field(default_factory=list)
+
+    def fit_transform(self, raw: np.ndarray) -> np.ndarray:
+        self._choose_columns(raw)
+        X = self._expand(raw)
+        ordered, known = np.sort(X, axis=0), np.isfinite(X).sum(axis=0)
+        ranks = np.rint(np.outer([TAILS[0], 0.5, TAILS[1]], known - 1)).astype(int)
+        low, middle, high = np.take_along_axis(ordered, ranks, axis=0)
+        self.limits_ = np.where(
+            self.dimensional_ & (low < high), [low, high], [[-np.inf], [np.inf]]
+        )
+        X = X.clip(*self.limits_)
+        # Zeros are shifted by the least value there is, or by a tenth of the median.
+        self.shift_ = np.where(low > 0, 0.0, np.fmin.reduce(np.where(X > 0, X, np.inf)))
+        self.shift_ = np.maximum(self.shift_, 0.1 * middle * (low <= 0))
+        skewed = self.dimensional_ & (low >= 0) & (low < high) & (_skew(X) > MAX_SKEW)
+        self.shift_[~skewed] = np.nan
+        X = self._logged(X)
+        self.mean_, self.scale_ = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
+        self.scale_[self.scale_ < 1e-12 * (1 + np.abs(self.mean_))] = 1
+        X = (X - self.mean_) / self.scale_
+        self._fit_precision(X)
+        return self._filled(X)
+
+    def transform(self, raw: np.ndarray) -> np.ndarray:
+        X = self._logged(self._expand(raw).clip(*self.limits_))
+        return self._filled((X - self.mean_) / self.scale_)
+
+    @property
+    def features_(self) -> list[str]:
+        columns = [self.codebook.columns[k] for k in self.source_]
+        return [
+            f"{column.term()} is missing"
+            if level == np.inf
+            else column.term(None if np.isnan(level) else level)
+            for column, level in zip(columns, self.level_.tolist(), strict=True)
+        ]
+
+    @property
+    def dimensional_(self) -> np.ndarray:
+        return np.isnan(self.level_)
+
+    def description(self, imputed: bool) -> str:
+        filling = (
+            " Missing values were replaced by their expected values given the other predictors."
+        )
+        return (
+            "Every predictor was kept, and those with a long upper tail were logged."
+            + filling * imputed
+        )
+
+    def _choose_columns(self, raw: np.ndarray) -> None:
+        chosen, gappy = [], []
+        # In the order of their names, so that not even rounding depends on the file's order.
+        for k, column in sorted(enumerate(self.codebook), key=lambda pair: pair[1].term()):
+            values = raw[np.isfinite(raw[:, k]), k]
+            if column.kind == "category" or len(column.levels) == 2:
+                levels, counts = np.unique(
+                    values[(values >= 0) | (column.kind == "number")], return_counts=True
+                )
+                common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+                # Of two levels that cover everyone, one says it all.
+                implied = int(len(common) < 3 and counts.sum() == len(values))
+                chosen += [(k, level) for level in sorted(levels[common[implied:]])]
+            elif len(values) and np.ptp(values):
+                chosen.append((k, np.nan))
+            if not chosen or chosen[-1][0] != k:
+                self.dropped_.append((column.term(), "constant", "only one value"))
+            if min(len(raw) - len(values), len(values)) >= max(0.1 * len(raw), MIN_PATIENTS):
+                gappy.append((len(values), k))
+        chosen += [(k, np.inf) for _, k in sorted(gappy, key=lambda pair: pair[0])[:MAX_GAPPY]]
+        self.source_ = np.array([k for k, _ in chosen], dtype=int)
+        self.level_ = np.array([level for _, level in chosen])
+
+    def _expand(self, raw: np.ndarray) -> np.ndarray:
+        X = raw[:, self.source_]
+        gaps = np.isnan(X)
+        X = np.where(self.dimensional_ | gaps, X, self.level_ == X)
+        return np.where(self.level_ == np.inf, gaps, X)
+
+    def _logged(self, X: np.ndarray) -> np.ndarray:
+        logged = np.isfinite(self.shift_)
+        X[:, logged] = np.log(X[:, logged] + self.shift_[logged])
+        return X
+
+    def _fit_precision(self, X: np.ndarray) -> None:
+        """From pairwise correlations, made positive definite and shrunk as the width demands."""
+        known, zeroed = 1.0 * np.isfinite(X), np.nan_to_num(X)
+        values, vectors = np.linalg.eigh(
+            zeroed.T @ zeroed / np.maximum(known.T @ known, 0.05 * len(X))
+        )
+        self.precision_ = (
+            vectors / (np.maximum(values, 0) + 0.02 + 2 * X.shape[1] / len(X)) @ vectors.T
+        )
+
+    def _filled(self, X: np.ndarray) -> np.ndarray:
+        """Conjugate gradients towards each row's conditional mean, all rows at once."""
+        rows = np.isnan(X).any(axis=1)
+        gaps, filled = np.isnan(X[rows]), np.nan_to_num(X[rows])
+        direction = residual = -(filled @ self.precision_) * gaps
+        size = np.vecdot(residual, residual) + 1e-20
+        for _ in range(FILLING_STEPS if rows.any() else 0):
+            change = direction @ self.precision_ * gaps
+            step = (size / (np.vecdot(direction, change) + 1e-20))[:, None]
+            filled, residual = filled + step * direction, residual - step * change
+            before, size = size, np.vecdot(residual, residual) + 1e-20
+            direction = residual + (size / before)[:, None] * direction
+        X[rows] = filled
+        return X
+
+
+def _skew(X: np.ndarray) -> np.ndarray:
+    centred = X - np.nanmean(X, axis=0)
+    squares = centred * centred
+    return (
+        np.nanmean(squares * centred, axis=0)
+        / np.maximum(np.nanmean(squares, axis=0), 1e-300) ** 1.5
+    )

@@ -1,0 +1,121 @@
+"""Flexible regression for the direct model and the nuisance fits: find terms, then shrink them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from pai_adapt.pai.models import bayes, terms
+from pai_adapt.pai.models.features import Features
+
+# Prior variances as shares of the response's: of all lines together, and of all levels together.
+MAIN_SHARES = [(0.0, 0.0), (0.04, 0.0), (0.04, 0.04), (0.15, 0.03), (0.5, 0.1)]
+SINGLE_SHARES = np.array([0.03, 0.09])
+# Two predictors this closely correlated are also offered as the gap between them.
+ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
+
+
+@dataclass
+class Part:
+    """A sum of terms. `inclusion` is the probability that each stands out."""
+
+    terms: np.ndarray
+    slopes: np.ndarray
+    inclusion: np.ndarray
+    intercept: float = 0.0
+    evidence: float = 0.0
+
+    def __call__(self, Z: np.ndarray) -> np.ndarray:
+        return self.intercept + self.slopes @ terms.values(self.terms, Z)
+
+    def by_column(self, width: int) -> np.ndarray:
+        paired = self.terms[:, 4] != terms.ONE
+        columns = np.append(self.terms[:, 0], self.terms[paired, 3]).astype(int)
+        return np.bincount(columns, np.append(self.inclusion, self.inclusion[paired]), width)
+
+
+def with_gaps(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Columns × patients: the predictors, their closest pairs' gaps, and room for baseline risk."""
+    first, second, alike = X[:, gaps[:, 0].astype(int)], X[:, gaps[:, 1].astype(int)], gaps[:, 2]
+    between = (first - np.sign(alike) * second) / np.sqrt(2 - 2 * np.abs(alike))
+    return np.vstack([X.T, between.T, np.zeros(len(X))])
+
+
+def working(
+    y: np.ndarray, fitted: np.ndarray, prognosis: np.ndarray, logistic: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The response and the precisions of the next weighted least squares."""
+    if logistic:
+        variance = np.maximum(expit(fitted) * expit(-fitted), 0.002)
+        return fitted + (y - expit(fitted)) / variance, variance
+    # Costs and counts scatter more where they are high.
+    size, centred = np.abs(y - fitted), prognosis - prognosis.mean()
+    slope = size @ centred / max(centred @ centred, 1e-12)
+    spread = (1 + slope * centred / max(size.mean(), 1e-12)).clip(0.5, 3)
+    return y, 1 / spread**2 / max(np.mean((size / spread) ** 2), 1e-6)
+
+
+class Design:
+    """Training patients' columns, and the prior `weight` of each."""
+
+    def __init__(self, X: np.ndarray, features: Features) -> None:
+        dimensional, norms = features.dimensional_, np.maximum(np.linalg.norm(X, axis=0), 1e-9)
+        alike = np.triu(X.T @ X / np.outer(norms, norms) * np.outer(dimensional, dimensional), 1)
+        pairs = np.argwhere((np.abs(alike) > ALIKE) & (np.abs(alike) < 0.999))
+        pairs = np.column_stack([pairs, alike[tuple(pairs.T)]])
+        self.gaps = pairs[np.argsort(-np.abs(pairs[:, 2]))[:MAX_GAPS]]
+        self.Z, n_gaps = with_gaps(X, self.gaps), len(self.gaps)
+        self.search = terms.Search(self.Z[:-1], np.append(dimensional, [True] * n_gaps))
+        # A predictor's weight is shared among its levels, whose effects are alike in size.
+        sizes = np.bincount(features.source_)[features.source_]
+        shared = 1 / sizes / max((1 / sizes).sum(), 1)
+        self.weight = np.concatenate([shared, np.full(n_gaps, GAP_WEIGHT / max(n_gaps, 1)), [0]])
+        levels = (sizes > 2) & ~dimensional
+        blocks = [1.0 * ~levels, levels * features.scale_**2]
+        self.blocks = np.array([block / max(block.sum(), 1) for block in blocks])
+
+    def regress(self, y: np.ndarray, logistic: bool, passes: int = 3) -> Part:
+        """The expected value of y, or its log odds."""
+        level, part = logit((y.sum() + 0.5) / (len(y) + 1)) if logistic else y.mean(), None
+        fitted = np.full(len(y), level)
+        for _ in range(passes):
+            target, precision = working(y, fitted, fitted, logistic)
+            part = self.solve(target, precision, np.ones(len(y)), MAIN_SHARES, self.weight, part)
+            fitted = part(self.Z)
+        assert part is not None
+        return part
+
+    def solve(
+        self,
+        y: np.ndarray,
+        precision: np.ndarray,
+        contrast: np.ndarray,
+        shares: list[tuple[float, float]],
+        weight: np.ndarray,
+        earlier: Part | None,
+    ) -> Part:
+        """Regress y on contrast × terms, beside an unshrunk coefficient on the contrast."""
+        Z, factor = self.Z, np.sqrt(precision) * contrast
+        y, mass = np.sqrt(precision) * y, factor**2
+        level = factor @ y / mass.sum()
+        left, shapes = y - factor * level, np.empty((0, 7))
+        if len(Z) == 1:
+            return Part(shapes, np.empty(0), np.empty(0), level)
+        shapes = self.search(factor * left, mass, weight[:-1])
+        if earlier is not None:
+            promising = (earlier.inclusion > 0.01) & ~terms.is_line(earlier.terms)
+            overlooked = self.search(factor * (y - factor * earlier(Z)), mass, weight[:-1])
+            shapes = np.vstack([shapes, overlooked, earlier.terms[promising]])
+            shapes = shapes[np.unique(shapes[:, :6], axis=0, return_index=True)[1]]
+        lines = np.flatnonzero(weight)
+        every = np.vstack([terms.lines(lines, weight[lines]), shapes])
+        T = np.vstack([Z[lines], terms.values(shapes, Z)])
+        centre = T @ mass / mass.sum()
+        T -= centre[:, None]
+        T *= factor
+        gram, variance = T @ T.T, max(left @ left / len(y), 1e-12)
+        scale = np.sqrt(np.maximum(gram.diagonal(), 1e-9 * mass.sum()) / len(y))
+        priors = variance * np.array(shares) @ self.blocks, variance * SINGLE_SHARES, every[:, 6]
+        fit = bayes.average_regression(gram / np.outer(scale, scale), T @ left / scale, *priors)
+        slopes = fit.slopes / scale
+        return Part(every, slopes, fit.inclusion, level - slopes @ centre, fit.evidence)
