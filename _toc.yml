@@ -11,6 +11,7 @@ parts:
       - file: notebooks/pai/real_trials
       - file: notebooks/pai/gain
       - file: notebooks/pai/direct
+      - file: notebooks/pai/who_benefits
       - file: notebooks/pai/exploratory
       - file: notebooks/pai/drivers
       - file: notebooks/pai/simulation_study

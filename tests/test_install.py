@@ -50,7 +50,7 @@ def installed(root, tmp_path):
 def test_the_wheel_runs_the_reports(installed, root, tmp_path):
     install, command = installed
     install()
-    for report, *options in [["pai", "--repeats", "2"], ["adapt"], ["probast"]]:
+    for report, *options in [["pai", "--repeats", "2"], ["apply"], ["adapt"], ["probast"]]:
         command(report, *options)
         assert (tmp_path / f"{report}-results" / "report.html").exists()
     command("notebooks", "copied")

@@ -18,8 +18,11 @@ from .pai.measures.drivers import driver_table as driver_table
 from .pai.measures.drivers import shap_values as shap_values
 from .pai.pipelines import make_pipeline as make_pipeline
 from .pai.rule import fit_rule as fit_rule
+from .pai.rule import load_rule as load_rule
 from .pai.simulate import simulate_trial as simulate_trial
 from .pai.simulate import stand_in as stand_in
+from .pai.statement import rule_equation as rule_equation
+from .pai.statement import rule_tree as rule_tree
 from .pai.trial import Trial as Trial
 from .parallel import on_cluster as on_cluster
 from .read.files import read_table as read_table

@@ -74,7 +74,7 @@ def _parser(chosen: str | None, parameters: dict[str, Parameter]) -> argparse.Ar
             default = f" (default: {about.default})" if about.default else ""
             text = (about.help + default).replace("%", "%%")
             flag = "--" + option.replace("_", "-")
-            if option == "data":
+            if option in ("rule", "data"):
                 report.add_argument(option, nargs="?", help=text)
             elif about.kind == "bool":
                 report.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)

@@ -16,6 +16,7 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "_sources" if (PACKAGE / "_sources").is_dir() else PACKAGE.parents[1]
 REPORTS = {
     "pai": "does choosing a treatment per patient beat one treatment for all?",
+    "apply": "recommend by a saved rule, and validate it if there are outcomes",
     "adapt": "does a risk model improve decisions?",
     "probast": "summarise and audit PROBAST ratings",
 }

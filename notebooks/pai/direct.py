@@ -49,12 +49,12 @@ sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, 
 # predictors. This is the R-learner of Nie and Wager (2021). It lets us shrink $\tau$ hard without
 # shrinking the prognosis, and leave the average effect alone.
 #
-# We do not know the shape of $\tau$ in advance. So each continuous predictor is offered as a line,
-# a V shape and five steps, and the fit averages over two explanations: many small effects, as in
-# ridge regression, and a few large ones (Wang et al. 2020). Each is weighted by how well it
-# accounts for the training data. If the data clearly favour one effect for all, the rule gives
-# everyone the better arm. The model is additive: it does not look for two predictors that matter
-# only together.
+# We do not know the shape of $\tau$ in advance. So no predictor is dropped, and the model is offered
+# lines, bends, steps, each level of a category, products and pairs of conditions, the gap between
+# closely correlated scales, and the prognosis itself. It averages over two explanations: many small
+# effects, as in ridge regression, and a few large ones (Wang et al. 2020). Each is weighted by how
+# well it accounts for the training data. If the data clearly favour one effect for all, the rule
+# gives everyone the better arm. A binary outcome is modelled on the log-odds scale.
 #
 # ## One trial
 #
@@ -128,8 +128,9 @@ in {fallback["direct"]:.0%} of trials, and advanced in {fallback["advanced"]:.0%
 """)
 
 # %% [markdown]
-# The direct model's settings were tuned on this same simulator, so the comparison favours it. The
-# [benchmarks](../../book/benchmarks.md) repeat it on other generators and against a causal forest.
+# These shapes are among those that the direct model looks for. The
+# [benchmarks](../../book/benchmarks.md#regret) repeat the comparison on real patients' predictors,
+# against a causal forest and a Bayesian causal forest.
 #
 # ## Using a rule
 #

@@ -49,14 +49,16 @@ advantage = "advantage of B over A"
 # ## Selection and weight across folds
 #
 # Every fold fits its own model. We count how often each predictor was selected, and average its
-# weight: the change in the prediction per SD of the predictor.
+# weight: the change in the prediction per SD of the predictor. But a model selects whatever
+# predicts, moderator or not. So the advantage's predictors are ranked by
+# [the test for moderators](who_benefits.ipynb).
 
 # %%
 drivers = driver_table(result)
 figure, panels = plt.subplots(3, 1, figsize=(6.4, 6.6), sharex=True)
 for ax, target in zip(panels, ["A", "B", advantage], strict=True):
     plots.plot_drivers(drivers, target, most=6, ax=ax).label_outer()
-show(figure, "The largest weights for each arm and for the advantage, ± SD over folds (simulated).")
+show(figure, "The leading weights for each arm and for the advantage, ± SD over folds (simulated).")
 weights = drivers.pivot_table("weight", "predictor", "target")
 leading = drivers.query("target == @advantage")["predictor"].head(2).tolist()
 
@@ -130,8 +132,7 @@ The top fifth was predicted to benefit by {top["predicted"]:.1f} points and did 
 null = evaluate_pai(stand_in("Protect-AD", seed).trial, **options)
 first = driver_table(null).query("target == @advantage").iloc[0]
 say(f"""
-The leading "driver" is `{first["predictor"]}`, with weight {first["weight"]:.1f}, selected in
-{first["selected"]:.0%} of folds. It moderates nothing. Folds share most of their patients, so a
-chance pattern looks stable. Read drivers only after the gain has shown that the rule helps; here
-the verdict is "{null.verdict}".
+No. The leading "driver" is `{first["predictor"]}`, with *p* = {first["p"]:.3f}, and it moderates
+nothing. Among so many predictors, one always stands out. Adjusted for the search, the smallest
+*p*-value is {null.modifiers["p_adjusted"].min():.2f}, and the verdict is "{null.verdict}".
 """)

@@ -146,17 +146,19 @@ show_table(
     "Power: the same when two predictors give individual effects of 0.5 SD and no average effect.",
 )
 designs["design"] = designs["design"].replace({"parallel": "three arms"})
+by_design = rates(designs, ["design", "n", "pipeline", "truth"], {"helps": "helps"})
 show_table(
-    rates(designs, ["design", "pipeline", "truth"], {"gain_test": "gain test"}),
-    "False positives in other designs, with 300 simulated patients and 12 predictors. Clusters are "
-    "30 clinics randomised whole; in the observational design, severity sways the treatment.",
+    by_design.pivot(index=["design", "n", "truth"], columns="pipeline", values="helps"),
+    "False verdicts of 'helps' in other designs: per cent of 400 simulated trials with 12 "
+    "predictors. Clusters are 30 clinics randomised whole. In the observational designs, the "
+    "treatment follows severity, the square of age, or two conditions at once.",
 )
 
 # %%
 say(f"""
 In the first table the gain test errs in at most {nulls["gain_test"].max():.1%} of trials, and the
-paper's test in up to {nulls["paper_test"].max():.0%}. In the other designs the gain test errs in at
-most {designs["gain_test"].max():.1%}. Coverage runs from {study["covered"].min():.0%} to
+paper's test in up to {nulls["paper_test"].max():.0%}. In the other designs the verdict errs in at
+most {designs["helps"].max():.1%}. Coverage runs from {study["covered"].min():.0%} to
 {study["covered"].max():.0%}. It can fall a little short of 90% because the folds share training
 patients, which the standard error does not see.
 """)

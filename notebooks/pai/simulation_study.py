@@ -155,7 +155,6 @@ caption = (
 show_table(with_errors(named.query("n == @patients"), ["truth", "pipeline"]), caption)
 
 regret = named.query("n == @patients").set_index(["truth", "pipeline"])["regret"]
-one_out = null.query("validation == 'leave-one-out' and leakage == 'none'")["gain_test"]
 
 # %%
 say(f"""
@@ -163,11 +162,8 @@ When one arm is better for all, direct has a regret of {regret["one arm better",
 against {regret["one arm better", "advanced"]:.2f} for advanced. With two linear moderators among
 only 20 predictors, which is what the paper's models assume, it has
 {regret["patients differ", "direct"]:.2f} against {regret["patients differ", "advanced"]:.2f}. No
-pipeline is best everywhere. Leakage hardly changes a rule's regret, only how good the rule looks.
-
-The full table, folded below, holds one more warning: **the gain test needs k-fold validation**.
-Under leave-one-out it errs in up to {one_out.max():.0%} of trials with equal arms, even without
-leakage.
+pipeline is best everywhere. The full table is folded below. It has no gain test for leave-one-out,
+whose training sets are too alike for that test's standard error.
 """)
 
 # %% tags=["hide-cell"]

@@ -33,7 +33,7 @@ cost: str = ""  # an arm's burden in outcome units, such as surgery:0.01
 randomised: bool = True  # false for observational records
 scales: str = ""  # a file of scales to sum into a composite outcome, in place of outcome
 diagnosis: str = ""  # the column of primary diagnoses, if a scale depends on it
-pipeline: str = "direct"  # direct, advanced, mixed or traditional
+pipeline: str = "direct"  # direct, simple, advanced, mixed or traditional
 regressor: str = "ridge"  # for the advanced pipeline: ridge, tuned or forest
 compare: str = ""  # further pipelines to set beside it, or all
 folds: int = 5  # folds of cross-validation
@@ -58,22 +58,25 @@ overwrite: bool = False  # replace earlier results in that folder
 # %%
 import pandas as pd
 from pai_adapt import (
+    InputError,
     benefit_calibration,
     compare_pipelines,
     driver_table,
     fit_rule,
     on_cluster,
+    rule_equation,
+    rule_tree,
     shap_values,
 )
 from pai_adapt.pai import describe, narrative, plots
-from pai_adapt.pai.inputs import read_inputs
+from pai_adapt.pai.inputs import read_inputs, with_ids
 from pai_adapt.pai.measures.benefit import (
     balance,
     dropout_weighted_gain,
     overlap,
     smallest_detectable_gain,
 )
-from pai_adapt.show.blocks import Csv, Facts, Figure, Heading, Table, Text
+from pai_adapt.show.blocks import Csv, Facts, Figure, File, Heading, Table, Text
 from pai_adapt.show.notebook import start
 from pai_adapt.show.report import Report, reading_notes
 
@@ -105,32 +108,97 @@ example = (
     "These data are simulated. No file was given, so this is an example in which the better arm "
     "depends on age and anxiety sensitivity (asi)."
 )
-weighted = dropout_weighted_gain(result)
+weighted, digits = dropout_weighted_gain(result), narrative.digits(result)
 report.add(
     Text("" if data else example),
     Heading("Verdict"),
     Text(narrative.verdict_text(result), lead=True),
     Text(narrative.dropped_text(result)),
-    Text(narrative.dropout_text(result, weighted)),
+    Text(narrative.patients_text(result, weighted)),
     Facts({**result.summary, **weighted, "verdict": result.verdict, "simulated": not data}),
-    Csv("arms", result.arms),
+    Heading("The average effect"),
+    Text(narrative.effect_text(result)),
+    Table(
+        describe.effects_table(result), "The outcome by arm, and each arm minus the first.", digits
+    ),
+    Csv("effects", result.effects),
 )
+
+# %% [markdown]
+# Whether the effect differs between patients is an easier question than whether a rule gains. It
+# needs no rule, so its answer is the same for every pipeline.
+
+# %%
+report.add(Heading("Does the effect differ?"), Text(narrative.heterogeneity_text(result)))
+if len(result.modifiers):
+    report.add(
+        Figure(
+            plots.plot_modifiers(result),
+            "modifiers",
+            "How the effect changes with the leading predictors, each taken alone, with 95% "
+            "intervals. The p-values allow for the search among all predictors.",
+        ),
+        Figure(
+            plots.plot_effects_by_risk(result),
+            "effects_by_risk",
+            "The effect by quarter of baseline risk, with 95% intervals.",
+        ),
+        Csv("modifiers", result.modifiers),
+        Csv("effects_by_risk", result.effects_by_risk),
+    )
+
+# %%
+report.add(Csv("arms", result.arms))
 if result.testable:
     smallest = smallest_detectable_gain(result)
     report.add(
-        Facts({"smallest_detectable_gain": smallest}),
-        Text(narrative.power_text(result, smallest)),
+        Heading("The gain"),
         Figure(
             plots.plot_gain(result),
             "gain",
             "What following the rule gains per patient, with 90% intervals. Positive is good.",
         ),
         Table(
-            result.arms.iloc[:, :4].set_axis(["share", "gain", "90% low", "90% high"], axis=1),
-            "The share of patients recommended each arm, and the gain over giving it to all.",
-            digits=3,
+            describe.arms_table(result),
+            "Over all repetitions: the share of held-out patients recommended each arm, how often "
+            "training found it best for all, and the gain over giving it to all.",
+            digits,
         ),
+        Text(narrative.power_text(result, smallest)),
+        Facts({"smallest_detectable_gain": smallest}),
     )
+
+# %% [markdown]
+# The rule to hand on is the one fitted to all patients. It is stated twice: as a short equation,
+# and as the `simple` pipeline's tree, which was cross-validated beside it.
+
+# %%
+equation, agreement = rule_equation(rule, trial)
+tree = rule_tree(trial, seed)
+try:
+    report.add(File("rule.json", rule.to_json()))
+    saved = "The full rule is in rule.json, which also fills in missing values."
+except InputError as refusal:
+    saved = str(refusal)
+report.add(
+    Heading("The rule"),
+    Text(
+        "Multiply each term by its weight and add up, to get an arm's advantage over "
+        f"{trial.arms[0]!r}. "
+        f"Give the arm with the largest, or {trial.arms[0]!r} if none is above 0. A term in square "
+        "brackets is 1 if true and 0 if not. This short form gives the same arm as the full rule "
+        f"to {agreement:.1%} of the patients. {saved}"
+    ),
+    Table(equation.map("{:.4g}".format), f"The equation, {trial.kind.unit}."),
+    Table(tree, "A simpler rule, as a tree.", digits),
+    Text(
+        "Cross-validated in the same way, the tree gives: "
+        f"{narrative.verdict_text(results['simple'])}"
+    ),
+    Facts({"equation_agreement": agreement}),
+    Csv("equation", equation),
+    Csv("tree", tree),
+)
 
 # %%
 columns, baseline, patients = (
@@ -145,9 +213,9 @@ report.add(
         trial.flow.rename(columns={"left_out": "left out"}),
         "Patient flow. Those left out lack an outcome or are not in a compared arm.",
     ),
-    Text(f"The outcome is {trial.kind.description}, and {trial.better} is better."),
     Table(columns, "How each predictor was read, and why it was dropped if it was."),
     Table(baseline, "Baseline by arm, among analysed patients: mean (SD) or number (%)."),
+    Csv("flow", trial.flow),
     Csv("predictors", columns),
     Csv("baseline", baseline),
 )
@@ -166,7 +234,7 @@ if not randomised:
         ),
         Facts({"n_clipped": patients["clipped"].sum()}),
     )
-report.add(Csv("patients", inputs.with_ids(patients, inputs.table)))
+report.add(Csv("patients", with_ids(patients, inputs.table, id)))
 
 # %%
 by_arm = {
@@ -189,13 +257,13 @@ report.add(
     Figure(
         plots.plot_groups(result),
         "groups",
-        "Outcomes of patients who did and did not receive their predicted best arm.",
+        "Outcomes of patients who did and did not receive their predicted best arm, on average "
+        "over the repetitions, with 95% intervals.",
     ),
     Csv("repetitions", result.repetitions),
 )
-if len(results) > 1:
-    summaries = {name: {**each.summary, "verdict": each.verdict} for name, each in results.items()}
-    report.add(Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")))
+summaries = {name: {**each.measures, "verdict": each.verdict} for name, each in results.items()}
+report.add(Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")))
 
 # %%
 if result.testable and len(trial) >= 20:
@@ -213,22 +281,12 @@ if result.testable and len(trial) >= 20:
         report.add(Figure(plots.plot_benefit_calibration(table), f"calibration_{number}", caption))
 
 # %%
-drivers = driver_table(result)
-report.add(
-    Heading("What drives the recommendation"),
-    Text(
-        "These describe the fitted models, not causes. Unless the verdict is that the rule helps, "
-        "they may be noise. The direct pipeline weighs every predictor a little, and counts one "
-        "as selected if it more likely than not stands out."
-    ),
-    Csv("drivers", drivers),
-)
-for number, target in enumerate(drivers["target"].unique(), 1):
-    caption = f"The largest weights in '{target}': mean ± SD over folds."
-    report.add(Figure(plots.plot_drivers(drivers, target), f"drivers_{number}", caption))
+report.add(Csv("drivers", driver_table(result)))
 if shap:
     explained = shap_values(rule, trial.predictors, seed=seed)
-    report.add(Csv("shap", pd.concat(explained, names=["target"])))
+    report.add(
+        Heading("What the model leans on"), Csv("shap", pd.concat(explained, names=["target"]))
+    )
     for number, (target, values) in enumerate(explained.items(), 1):
         caption = f"SHAP values for '{target}' in the rule fitted to all patients."
         report.add(Figure(plots.plot_shap(values), f"shap_{number}", caption))
@@ -239,29 +297,17 @@ if validation_data:
         Heading("External validation"),
         Text("The rule fitted to all patients was tested, unchanged, in the second trial."),
         Text(narrative.verdict_text(external), lead=True),
-        Table(external.trial.flow, "Patient flow in the second trial."),
+        Text(narrative.patients_text(external)),
         Figure(plots.plot_gain(external), "external_gain", "The gain there, with 90% intervals."),
         Facts({"external": {**external.summary, "verdict": external.verdict}}),
     )
 if new_patients:
-    gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
     report.add(
         Heading("New patients"),
+        Text(narrative.advice_text(rule, advice)),
         Text(reading_notes(inputs.new_patients)),
-        Table(
-            advice["recommended"]
-            .fillna("none: " + advice["reason"])
-            .value_counts()
-            .to_frame("patients"),
-            "The rule's advice.",
-        ),
-        Text(
-            f"{gaps} of {len(advice)} patients had a missing predictor, which was imputed, and "
-            f"{unseen} had a category that the trial hardly saw. The "
-            "rows are in recommendations.csv. Unless the verdict is that the rule helps, they are "
-            "no basis for treating anyone."
-        ),
-        Csv("recommendations", inputs.with_ids(advice, inputs.new_patients)),
+        Table(describe.advice_table(advice), "The advice. Its rows are in recommendations.csv."),
+        Csv("recommendations", with_ids(advice, inputs.new_patients, id)),
     )
 
 # %%

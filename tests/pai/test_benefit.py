@@ -35,6 +35,7 @@ def test_drivers_recover_the_true_moderators(large):
     weights = driver_table(result).query("target == 'advantage of B over A'").set_index("predictor")
     true_slope = np.polyfit(simulated.table["asi"], simulated.expected @ [1, -1], 1)[0]
     assert set(weights.index[weights["selected"] > 0.5]) == {"age", "asi"}
+    assert set(weights.index[:2]) == {"age", "asi"}
     assert weights.loc["age", "weight"] < 0 < true_slope * weights.loc["asi", "weight"]
 
 

@@ -46,6 +46,7 @@ def test_a_clean_file(read):
         CLEAN.replace("1200", '"1,200"'),
         CLEAN.replace("1.5", '"1,5"'),
         "My trial\n\n" + CLEAN,
+        CLEAN + "Total,3.75,1204\n",
         "My trial, final version\nExported today,,\n" + CLEAN,
         CLEAN.replace("CBT,,", ",,\n\nCBT,,") + "\nSource: the clinic\n",
     ],

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from pai_adapt import InputError, evaluate_pai, fit_rule, simulate_trial
+from pai_adapt import InputError, evaluate_pai, fit_rule, load_rule, simulate_trial
 from pai_adapt.pai import describe, narrative
 from pai_adapt.pai.models import preprocess
 from pytest import approx
@@ -35,12 +35,80 @@ def test_the_verdict_follows_from_the_repetitions(ran):
         [runs["gain"].mean(), *interval], abs=0.0051
     )
     assert ran.text.startswith("This rule helps.") or " This rule helps." in ran.text
-    assert ran.numbers("with 80% power is about #") == approx(
-        [ran.summary["smallest_detectable_gain"]], abs=0.0051
-    )
+    best = ran.csv("arms", index_col=0)["gain"].idxmin()
+    ratio = runs[f"gain_se_vs_{best}"].mean() / runs[f"gain_vs_{best}"].mean()
+    needed = 430 * (ratio * stats.norm.ppf([0.95, 0.8]).sum()) ** 2
+    assert ran.numbers("needs about # patients") == [np.ceil(needed)]
+    assert ran.numbers("half this gain needs #") == [np.ceil(4 * needed)]
     weighted = [ran.summary[f"gain_weighted{end}"] for end in ["", "_low", "_high"]]
     assert ran.numbers("dropout, the gain is # (90% interval # to #") == approx(
         weighted, abs=0.0051
+    )
+
+
+def test_every_share_on_the_page_follows_from_the_csv_files(ran):
+    patients, runs = ran.csv("patients"), ran.csv("repetitions")
+    shares = 100 * patients[["share_A", "share_B"]].mean()
+    assert ran.numbers("recommends 'A' for #% and 'B' for #%") == approx(list(shares), abs=0.051)
+    table = ran.table("Over all repetitions")
+    assert list(table["recommended"]) == [f"{share:.1f}%" for share in shares]
+    assert list(table["best in training"]) == [
+        f"{runs[f'share_best_{a}'].mean():.1%}" for a in "AB"
+    ]
+    assert list(table["gain over it"]) == approx([runs[f"gain_vs_{a}"].mean() for a in "AB"])
+    (groups,) = [block.drawn for block in ran.blocks if getattr(block, "name", "") == "groups"]
+    assert [label.get_text() for label in groups.get_xticklabels()] == [
+        f"optimal\n(n = {(patients['pai'] < 0).sum()})",
+        f"non-optimal\n(n = {(patients['pai'] > 0).sum()})",
+    ]
+    by_arm = patients.groupby("received")["outcome"].agg(["size", "mean", "std"])
+    assert ran.table("outcome by arm")[["patients", "mean", "SD"]].to_numpy() == approx(
+        by_arm.to_numpy()
+    )
+    effect = ran.csv("effects").loc[1, ["effect", "low", "high"]]
+    assert ran.numbers("by # against 'A' (95% interval # to #)") == approx(list(effect), abs=0.0051)
+    assert ran.csv("tree")["patients"].sum() == ran.csv("effects_by_risk")["n"].sum() == 430
+    named = ran.csv("modifiers").query("p_adjusted < 0.05")["predictor"]
+    assert f"it depends on: {', '.join(named)}." in ran.text
+
+
+def test_the_best_arm_is_named_or_the_disagreement_explained(table, as_trial):
+    level = table["hama_post"] - table["hama_post"].groupby(table["arm"]).transform("mean")
+    trials = [as_trial(table.assign(hama_post=level - by * (table["arm"] == "B"))) for by in (0, 5)]
+    texts = [narrative.verdict_text(evaluate_pai(each, "advanced", **QUICK)) for each in trials]
+    assert "training folds differed on the best" in texts[0]
+    assert "the best single arm, 'B'," in texts[1]
+    assert "folds" not in texts[1]
+
+
+def test_everyone_left_out_is_named_three_times(run_report, table):
+    table = table.dropna().reset_index(drop=True).assign(eligible=1)
+    table.loc[:2, "arm"], table.loc[3:8, "arm"], table.loc[9:10, "eligible"] = None, "C", 0
+    ran = run_report(
+        "pai", data=table, arms="A,B", where="eligible=1", cost="B:1", **ROLES, **QUICK
+    )
+    reasons = "3 with no arm recorded; 6 in other arms; 2 rows that did not meet the conditions"
+    assert ran.text.count(reasons) == 2
+    assert reasons in ran.table("PROBAST items")["because"][2]
+    assert "Missing values" not in ran.text
+    assert "in the gain (B: 1)" in ran.text
+
+
+def test_a_colleague_needs_only_the_saved_rule(ran, run_report):
+    rule, second = (
+        str(ran.folder / "rule.json"),
+        simulate_trial(individual_sd=8, n_predictors=12, seed=1),
+    )
+    validated = run_report("apply", rule=rule, data=second.table)
+    assert validated.summary["gain"] == approx(
+        load_rule(rule).validate(second.trial).summary["gain"]
+    )
+    new = second.table.drop(columns="arm").assign(code=np.arange(614) + 1001.0)
+    advised = run_report("apply", rule=rule, data=new, id="code")
+    assert not advised.summary["validated"]
+    assert list(advised.csv("recommendations", dtype=str)["code"][:1]) == ["1001"]
+    assert dict(advised.table("advice")["patients"]) == dict(
+        load_rule(rule).recommend(new)["recommended"].value_counts()
     )
 
 
@@ -49,9 +117,7 @@ def test_the_flow_counts_the_file(ran, data):
     assert ran.table("Patient flow").to_numpy().tolist() == [
         [size, left, size - left] for size, left in zip(lost.size(), lost.sum(), strict=True)
     ]
-    assert ran.numbers("A: # (#%); B: # (#%)") == [
-        value for arm in "AB" for value in (lost.sum()[arm], round(100 * lost.mean()[arm]))
-    ]
+    assert ran.numbers("Left out: # without an outcome (A: #, B: #)") == [70, *lost.sum()]
     assert ran.numbers("We analysed # patients") == [430]
 
 

@@ -36,9 +36,9 @@ def evaluate_pai(
 
     Parameters
     ----------
-    pipeline : {"direct", "advanced", "mixed", "traditional"}
-        "traditional" leaks and is there to show the bias. It uses leave-one-out, whatever
-        `folds` and `repeats` say, and gets no gain.
+    pipeline : {"direct", "simple", "advanced", "mixed", "traditional"}
+        "simple" is a small tree that imitates "direct". "traditional" leaks and is there to show
+        the bias. It uses leave-one-out, whatever `folds` and `repeats` say, and gets no gain.
     folds, repeats : int
         Repeated k-fold cross-validation, stratified by arm.
     seed : int

@@ -5,7 +5,7 @@ from collections import Counter
 import pandas as pd
 
 from pai_adapt.pai.result import PaiResult
-from pai_adapt.pai.trial import Trial
+from pai_adapt.pai.trial import NO_ARM, Trial
 from pai_adapt.read.codebook import MIN_PATIENTS, OTHER, Column
 from pai_adapt.read.labels import as_labels
 from pai_adapt.show.style import number
@@ -78,6 +78,53 @@ def _levels(column: Column, values: pd.Series) -> list[str]:
     return [level for level in column.levels if counts.get(level, 0) >= MIN_PATIENTS]
 
 
+def exclusions(trial: Trial) -> str:
+    """Everyone in the file who is not analysed, by reason."""
+    left_out = trial.flow["left_out"]
+    by_arm = ", ".join(f"{arm}: {left_out[arm]:,}" for arm in trial.arms)
+    reasons = {
+        f"without an outcome ({by_arm})": left_out[trial.arms].sum(),
+        "with no arm recorded": left_out.get(NO_ARM, 0),
+        "in other arms": left_out.drop([*trial.arms, NO_ARM], errors="ignore").sum(),
+        "rows that did not meet the conditions": trial.n_unselected,
+    }
+    return "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+
+
+def effects_table(result: PaiResult) -> pd.DataFrame:
+    """`result.effects` for print."""
+    names = {
+        "n": "patients",
+        "sd": "SD",
+        "effect": "adjusted effect",
+        "low": "95% low",
+        "high": "95% high",
+    }
+    table = result.effects.drop(columns=["p", "adjusted_mean", "nnt"], errors="ignore")
+    return table.assign(effect=table["effect"].where(table["low"].notna())).rename(columns=names)
+
+
+def arms_table(result: PaiResult) -> pd.DataFrame:
+    """Per arm: how often it is recommended, and the rule's gain over giving it to all."""
+    arms = result.arms
+    shares = (
+        arms[["share_recommended", "share_best"]]
+        .map("{:.1%}".format)
+        .set_axis(["recommended", "best in training"], axis=1)
+    )
+    return shares.join(
+        arms[["gain", "gain_low", "gain_high"]].set_axis(
+            ["gain over it", "90% low", "90% high"], axis=1
+        )
+    )
+
+
+def advice_table(advice: pd.DataFrame) -> pd.DataFrame:
+    """How many patients got each recommendation from `Rule.recommend`, or none and why."""
+    given = advice["recommended"].fillna("none: " + advice["reason"])
+    return given.value_counts().to_frame("patients")
+
+
 def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
     """The paper's Table 2, a column per result: means over repetitions, with SDs in brackets."""
     labels = {
@@ -91,7 +138,7 @@ def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
     }
     table = {}
     for name, result in results.items():
-        runs, summary, cells = result.repetitions, result.summary, {}
+        runs, summary, cells = result.repetitions, result.measures, {}
         for key, label in labels.items():
             mean, sd = runs[key].mean(), runs[key].std()
             cells[label] = _number(mean) + ("" if pd.isna(sd) else f" ({_number(sd)})")
@@ -112,7 +159,7 @@ def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
 
 def probast_items(result: PaiResult) -> pd.DataFrame:
     """The PROBAST analysis items that a run can answer, by the rules of the PAI review."""
-    trial, repeats, lost = result.trial, len(result.held_out), len(result.trial.lost)
+    trial, repeats, lost = result.trial, len(result.held_out), exclusions(result.trial)
     levels = trial.predictors.select_dtypes("category").nunique()
     terms = trial.predictors.shape[1] + (levels - 2).clip(lower=0).sum()
     size, unit = trial.kind.size(trial.outcome)
@@ -124,11 +171,15 @@ def probast_items(result: PaiResult) -> pd.DataFrame:
     leakage = "low", "every step is fitted inside the fold"
     if result.leaky:
         scheme, leakage = ("high", "leave-one-out"), ("high", "selection saw all patients")
-    imputed = "predictors are imputed, once per fold; outcomes never"
+    imputed = (
+        "predictors were imputed within each fold"
+        if trial.predictors.isna().any(axis=None)
+        else "no predictor was missing"
+    )
     rows = [
         ("4.1 sample size", _yes(size >= PATIENTS_PER_PREDICTOR * terms), enough),
         ("4.2 predictor handling", "Y", "continuous predictors enter on their own scale"),
-        ("4.3 everyone analysed", _yes(not lost), f"{lost} left out for a missing outcome"),
+        ("4.3 everyone analysed", _yes(not lost), f"left out: {lost or 'none'}"),
         ("4.4 missing data", "PN" if result.leaky else "PY", imputed),
         ("4.5 no univariable selection", "Y", "predictors are weighed jointly"),
         ("4.8.1 validation", *scheme),

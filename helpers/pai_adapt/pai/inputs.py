@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pai_adapt.errors import InputError, require_extra
 from pai_adapt.pai.composite import composite_outcome
 from pai_adapt.pai.pipelines import PIPELINES, Pipeline, make_pipeline
-from pai_adapt.pai.simulate import stand_in
+from pai_adapt.pai.rule import Rule, fit_rule, load_rule
+from pai_adapt.pai.simulate import simulate_trial, stand_in
 from pai_adapt.pai.trial import Trial
 from pai_adapt.read import columns
+from pai_adapt.read.codebook import Codebook
+from pai_adapt.read.codes import is_code
 from pai_adapt.read.files import read_table
+from pai_adapt.read.labels import label
 from pai_adapt.show.notebook import Settings
 
 ROLES = ["outcome", "treatment", "predictors", "better"]
@@ -21,17 +26,11 @@ ROLES = ["outcome", "treatment", "predictors", "better"]
 class Inputs:
     """The files, read and checked. The first of `pipelines` is the main one."""
 
-    settings: Settings
     table: pd.DataFrame
     trial: Trial
     pipelines: dict[str, Pipeline]
     second_trial: Trial | None
     new_patients: pd.DataFrame | None
-
-    def with_ids(self, rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-        """Put the patients' ids from a table, if it has the id column, before their rows."""
-        ids = columns.match_columns(table, columns.present_in(table, [self.settings["id"]]))
-        return pd.concat([table.loc[rows.index, ids], rows], axis=1)
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -40,7 +39,7 @@ def read_inputs(settings: Settings) -> Inputs:
         require_extra("shap", "shap")
     main, compare = settings["pipeline"], settings["compare"]
     others = list(PIPELINES) if compare == "all" else columns.as_list(compare)
-    pipelines = {name: make_pipeline(name) for name in [main, *others]}
+    pipelines = {name: make_pipeline(name) for name in [main, *others, "simple"]}
     pipelines[main] = make_pipeline(main, settings["regressor"])
     table = _first_table(settings)
     trial = _as_trial(table, settings, {})
@@ -50,10 +49,55 @@ def read_inputs(settings: Settings) -> Inputs:
         read_table(path, **options) if path else None
         for path in (settings["validation_data"], settings["new_patients"])
     )
-    categories = [column.name for column in trial.codebook if column.kind != "number"]
-    as_first = {"predictors": list(trial.predictors), "categorical": categories}
-    second_trial = None if second is None else _as_trial(second, settings, as_first)
-    return Inputs(settings, table, trial, pipelines, second_trial, new)
+    second_trial = None if second is None else _as_trial(second, settings, _like(trial.codebook))
+    return Inputs(table, trial, pipelines, second_trial, new)
+
+
+def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Trial | None]:
+    """A saved rule, the file, a row per patient, and a trial if there are arms and outcomes."""
+    if bool(settings["rule"]) != bool(settings["data"]):
+        raise InputError("Name both files: the saved rule, and then the patients.")
+    if settings["rule"]:
+        rule = load_rule(settings["rule"])
+        table = read_table(settings["data"], row_numbers=True, **settings.taken_by(read_table))
+    else:
+        first, second = (simulate_trial(individual_sd=6, n_predictors=12, seed=k) for k in (0, 1))
+        rule, table = fit_rule(first.trial), second.table
+    roles: dict[str, Any] = {
+        "outcome": rule.kind.name,
+        "treatment": rule.treatment,
+    } | settings.taken_by(Trial.from_frame)
+    named = [roles["outcome"], roles["treatment"]]
+    if not (settings["outcome"] or settings["treatment"]) and not (
+        len(columns.present_in(table, named)) == 2
+        and all(columns.get_column(table, name).count() for name in named)
+    ):
+        return rule, table, table, None
+    roles.update(
+        _like(rule.codebook),
+        **rule.kind.options,
+        arms=rule.arms,
+        better=rule.kind.better(rule.sign),
+    )
+    for column in (rule.measure, *rule.codebook):  # The outcome has its missing codes too.
+        name = columns.get_column(
+            table, roles["outcome"] if column is rule.measure else column.name
+        ).name
+        table[name] = table[name].mask(is_code(table[name], column.missing_codes))
+    return rule, table, table, Trial.from_frame(table, **roles)
+
+
+def with_ids(rows: pd.DataFrame, table: pd.DataFrame, id_column: str) -> pd.DataFrame:
+    """Put the patients' ids from a table, if it has that column, before their rows."""
+    ids = table.loc[
+        rows.index, columns.match_columns(table, columns.present_in(table, [id_column]))
+    ]
+    return pd.concat([ids.map(label, na_action="ignore"), rows], axis=1)
+
+
+def _like(codebook: Codebook) -> dict[str, list[str]]:
+    categories = [column.name for column in codebook if column.kind != "number"]
+    return {"predictors": [column.name for column in codebook], "categorical": categories}
 
 
 def _first_table(settings: Settings) -> pd.DataFrame:

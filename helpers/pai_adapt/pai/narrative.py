@@ -4,23 +4,35 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from pai_adapt.pai.describe import p_value
-from pai_adapt.pai.measures.benefit import POWER, balance
+import pandas as pd
+
+from pai_adapt.errors import listing
+from pai_adapt.pai.describe import exclusions, p_value
+from pai_adapt.pai.measures.benefit import POWER, balance, patients_to_confirm
 from pai_adapt.pai.measures.gain import ALPHA
+from pai_adapt.pai.measures.modifiers import DRAWS
 from pai_adapt.pai.models.fitting import CLIP_FRACTION
 from pai_adapt.pai.result import PaiResult
+from pai_adapt.pai.rule import Rule
 from pai_adapt.show.style import number
 from pai_adapt.sources import __version__
 
+# The best single arm is named if this share of the training folds chose it.
+AGREED = 0.9
+
+
+def digits(result: PaiResult) -> int:
+    """The decimals that show about a hundredth of the outcome's SD."""
+    return max(0, 2 - math.floor(math.log10(result.trial.outcome.std())))
+
 
 def amount(value: float, result: PaiResult) -> str:
-    """A difference in outcome units, rounded to about a hundredth of the outcome's SD."""
-    digits = max(0, 2 - math.floor(math.log10(result.trial.outcome.std())))
-    return number(value, digits)
+    """A value in outcome units, with the same digits everywhere."""
+    return number(value, digits(result))
 
 
 def interval(result: PaiResult, values: Mapping[str, float], key: str) -> str:
-    """An estimate with its 90% interval and one-sided p-value."""
+    """A gain with its 90% interval and one-sided p-value."""
     shown, low, high = (amount(values[key + end], result) for end in ["", "_low", "_high"])
     return f"{shown} (90% interval {low} to {high}; one-sided {p_value(values[key + '_p'])})"
 
@@ -33,7 +45,6 @@ def verdict_text(result: PaiResult) -> str:
     >>> verdict_text(evaluate_pai(trial, repeats=2, n_jobs=1))[:16]
     'This rule helps.'
     """
-    summary, trial = result.summary, result.trial
     if result.leaky:
         return (
             "No verdict: this pipeline is biased. It selects predictors on the patients it is then "
@@ -41,37 +52,95 @@ def verdict_text(result: PaiResult) -> str:
         )
     if not result.testable:
         return "No verdict: under leave-one-out, the test of the gain errs too often. Use k-fold."
-    if summary["share_switched"] == 0:
-        shares = result.arms["share_recommended"]
-        arm = repr(shares.idxmax()) if shares.max() == 1 else "whichever did best in training"
+    measures, arms = result.measures, result.arms
+    best, agreed = arms["share_best"].idxmax(), arms["share_best"].max() >= AGREED
+    folds = ", ".join(f"{arm!r} in {share:.0%}" for arm, share in arms["share_best"].items())
+    if measures["share_switched"] == 0:
+        arm = repr(best) if arms["share_best"].max() == 1 else f"{folds} of the training folds"
         return (
             f"No gain is shown. The rule gave every patient the same arm ({arm}), so it did not "
             "personalise and there is no gain to test. That does not prove that all patients "
             "respond alike."
         )
-    gain, unit = interval(result, summary, "gain"), trial.kind.unit
-    measured = (
-        f"Against giving everyone the best single arm, its gain per patient, {unit}, is {gain}."
+    rival = f"the best single arm, {best!r}" if agreed else "the arm that did best in training"
+    shares = " and ".join(
+        f"{arm!r} for {share:.1%}" for arm, share in arms["share_recommended"].items()
     )
-    moved = f"It moves {summary['share_switched']:.1%} of patients away from that arm."
-    if result.verdict != "no gain shown":
-        return f"This rule {result.verdict}. {measured} {moved}"
-    caveat = "That does not prove that no rule could help."
-    if summary["gain_low"] > 0:
-        caveat = (
-            f"But it is not estimated to beat giving everyone {result.arms['gain'].idxmin()!r}."
+    net = " and net of costs" if result.trial.cost.any() else ""
+    sentences = [
+        "No gain is shown for this rule."
+        if result.verdict == "no gain shown"
+        else f"This rule {result.verdict}.",
+        f"Against giving everyone {rival}, its gain per patient, {result.trial.kind.unit}{net}, "
+        f"is {interval(result, measures, 'gain')}.",
+        f"It recommends {shares} of patients.",
+    ]
+    if not agreed or not arms["gain"].min() - 1e-9 <= measures["gain"] <= arms["gain"].max() + 1e-9:
+        sentences.append(
+            f"The arms are close, and training folds differed on the best ({folds}). The winner in "
+            "training then tends to lose among the held-out patients, so this gain can exceed "
+            "the gain over each fixed arm."
         )
-    return f"No gain is shown for this rule. {measured} {moved} {caveat}"
+    if result.verdict == "no gain shown":
+        unbeaten = f"But it is not estimated to beat giving everyone {arms['gain'].idxmin()!r}."
+        sentences.append(
+            unbeaten if measures["gain_low"] > 0 else "That does not prove that no rule could help."
+        )
+    return " ".join(sentences)
+
+
+def effect_text(result: PaiResult) -> str:
+    """The adjusted average effect of each arm against the first."""
+    trial, sentences = result.trial, []
+    for arm, row in result.effects[1:].iterrows():
+        effect, low, high = (amount(row[key], result) for key in ["effect", "low", "high"])
+        favoured = arm if trial.sign * row["effect"] < 0 else trial.arms[0]
+        needed = (
+            f" The number needed to treat is {row['nnt']:,.0f}."
+            if "nnt" in row and row["p"] < ALPHA
+            else ""
+        )
+        sentences.append(
+            f"On average, {arm!r} changes {trial.kind.description} by {effect} against "
+            f"{trial.arms[0]!r} (95% interval {low} to {high}), which favours {favoured!r}.{needed}"
+        )
+    return " ".join(sentences)
+
+
+def heterogeneity_text(result: PaiResult) -> str:
+    """Whether the effect differs between patients, and with what."""
+    p, modifiers = result.summary["heterogeneity_p"], result.modifiers
+    scale = f"as a difference in {result.trial.kind.description}"
+    if math.isnan(p):
+        return "There are too few patients or predictors to test whether the effect differs."
+    names = ", ".join(map(str, modifiers.index[modifiers["p_adjusted"] < ALPHA]))
+    clear = f"Allowing for the search, it depends on: {names}." if names else ""
+    if p >= ALPHA:
+        return f"The effect, {scale}, is not shown to differ between patients overall ({p_value(p)}). {clear}".strip()
+    clear = clear or "No single predictor is shown to account for that."
+    text = f"The effect, {scale}, differs between patients ({p_value(p)}). {clear}"
+    text = f"The effect, {scale}, differs between patients ({p_value(p)}). {clear}"
+    if result.verdict == "no gain shown":
+        text += (
+            " Yet no gain is shown: an effect can differ in size while the same arm stays best for "
+            "nearly everyone, and a rule needs more patients than this test does."
+        )
+    return text
 
 
 def power_text(result: PaiResult, smallest: float) -> str:
-    """What the smallest detectable gain means for this verdict."""
-    moral = "If a smaller gain would be worth having, the trial may well have missed it."
+    """What this trial could have shown, or what a second one needs."""
     if result.verdict == "helps":
-        moral = "A rule that moves fewer patients, or a lucky trial, can show less."
+        whole, half = (patients_to_confirm(result, share) for share in (1, 0.5))
+        return (
+            f"To confirm this gain with {POWER:.0%} power, a second trial of the same design needs "
+            f"about {whole:,} patients with an outcome. First estimates run high, and half this "
+            f"gain needs {half:,}."
+        )
     return (
         f"The smallest gain that a trial of this size could have shown with {POWER:.0%} power is "
-        f"about {amount(smallest, result)}, for a rule that moves half of the patients. {moral}"
+        f"about {amount(smallest, result)}, for a rule that moves half of the patients. If a "
+        "smaller gain would be worth having, the trial may well have missed it."
     )
 
 
@@ -87,18 +156,37 @@ def dropped_text(result: PaiResult) -> str:
     )
 
 
-def dropout_text(result: PaiResult, weighted: Mapping[str, float]) -> str:
-    """Who had no outcome, and the gain weighted for that if it was computed."""
-    flow = result.trial.flow.loc[result.trial.arms]
-    lost = [f"{arm}: {n} ({n / of:.0%})" for arm, (of, n, _) in flow.iterrows()]
-    text = f"This rests on the {len(result.trial)} patients with an outcome. "
-    text += f"Without one: {'; '.join(lost)}."
+def patients_text(result: PaiResult, weighted: Mapping[str, float] | None = None) -> str:
+    """Who was analysed and who was not, and the gain weighted for dropout if there is one."""
+    trial = result.trial
+    arms = ", ".join(f"{arm}: {trial.flow.loc[arm, 'analysed']:,}" for arm in trial.arms)
+    units = (
+        ""
+        if trial.clusters is None
+        else f" in {trial.clusters.nunique():,} clusters by {trial.clusters.name}"
+    )
+    text = (
+        f"We analysed {len(trial):,} patients ({arms}){units}. Left out: "
+        f"{exclusions(trial) or 'none'}."
+    )
     if weighted:
         text += (
             f" Weighted for dropout, the gain is {interval(result, weighted, 'gain_weighted')}. "
             "This assumes that dropout depends only on the arm and the predictors."
         )
     return text
+
+
+def advice_text(rule: Rule, advice: pd.DataFrame) -> str:
+    """What a set of recommendations rests on."""
+    gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
+    return (
+        f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. {gaps:,} of "
+        f"{len(advice):,} patients had a missing predictor, which was filled in, and {unseen:,} "
+        "had a "
+        "category that the first trial hardly saw. Unless the rule has been shown to help, its "
+        "advice is no basis for treating anyone."
+    )
 
 
 def confounding_text(result: PaiResult, n_clipped: int) -> str:
@@ -113,42 +201,56 @@ def confounding_text(result: PaiResult, n_clipped: int) -> str:
 
 
 def methods_text(result: PaiResult) -> str:
-    """A methods paragraph for a manuscript."""
-    trial, repeats, folds = result.trial, len(result.held_out), result.held_out[0].fold.max() + 1
-    arms = ", ".join(f"{arm}: {trial.flow.loc[arm, 'analysed']}" for arm in trial.arms)
+    """A methods paragraph for a manuscript, true of this run."""
+    trial, model, repeats = result.trial, result.pipeline.model, len(result.held_out)
+    design, chances = "a randomised trial", "the allocation shares"
+    if trial.strata is not None:
+        chances += f" within each {trial.strata.name}"
+    if not trial.randomised:
+        design, chances = (
+            "observational records",
+            f"cross-fitted flexible propensities of at least {CLIP_FRACTION:.0%} of an arm's share",
+        )
+    costs = ", ".join(
+        f"{arm}: {cost:g}" for arm, cost in zip(trial.arms, trial.cost, strict=True) if cost
+    )
+    split = (
+        "stratified by arm" if trial.clusters is None else "keeping each cluster within one fold"
+    )
+    validation = (
+        f"Every step was fitted within the training folds of {repeats} × "
+        f"{result.held_out[0].fold.max() + 1}-fold "
+        f"cross-validation, {split}. The gain is the mean difference in doubly robust scores "
+        "between the "
+        "recommended arm and the best single arm of the training fold. Estimates and "
+        f"{'' if trial.clusters is None else 'cluster-robust '}standard errors were averaged over "
+        "repetitions, adding the "
+        f"variance due to the splits, for a one-sided test at {ALPHA:.0%} and a two-sided "
+        f"{1 - 2 * ALPHA:.0%} interval."
+    )
+    if result.leaky:
+        validation = (
+            "Preprocessing and selection used all patients before validation, which biases the "
+            "results in favour of the rule."
+        )
     sentences = [
-        f"We analysed {len(trial)} patients with an observed outcome ({arms}); "
-        f"{len(trial.lost)} without one were left out.",
-        f"The outcome was {trial.kind.description} ({trial.better} is better), with "
-        f"{trial.predictors.shape[1]} candidate baseline predictors.",
-        result.pipeline.model.preprocessing(trial.codebook, 0, not trial.randomised).description(
+        f"The data came from {design}. {patients_text(result)}",
+        f"The outcome was {trial.kind.description} ({'lower' if trial.sign > 0 else 'higher'} is "
+        f"better), with {trial.predictors.shape[1]} candidate baseline predictors.",
+        trial.kind.method,
+        model.preprocessing(trial.codebook, 0, not trial.randomised).description(
             bool(trial.predictors.isna().any(axis=None))
         ),
-        result.pipeline.model.description,
-    ]
-    if result.leaky:
-        sentences.append(
-            "Preprocessing and selection used all patients before leave-one-out validation, which "
-            "biases the results in favour of the rule."
-        )
-    else:
-        split, chances = "stratified by arm", "the allocation shares"
-        if trial.clusters is not None:
-            split = f"keeping each {trial.clusters.name} within one fold"
-        if not trial.randomised:
-            chances = f"cross-fitted propensities of at least {CLIP_FRACTION:.0%} of an arm's share"
-        sentences += [
-            f"Every step was fitted within the training folds of {repeats} × {folds}-fold "
-            f"cross-validation, {split}.",
-            "The gain is the mean difference in doubly robust scores between the recommended arm "
-            f"and the best single arm of the training fold, using {chances}.",
-            f"Estimates and {'' if trial.clusters is None else 'cluster-robust '}standard errors "
-            "were averaged over repetitions, adding the variance due to the splits, for a "
-            f"one-sided test at {ALPHA:.0%} and a two-sided {1 - 2 * ALPHA:.0%} interval.",
-        ]
-    sentences.append(
+        model.description,
+        model.link(trial.kind.bounds),
+        costs and f"Costs, in outcome units, were charged in the rule and in the gain ({costs}).",
+        validation,
+        "Average effects were adjusted for the predictors. All doubly robust scores used "
+        f"{chances}.",
+        "Whether the effect differed was tested by score tests for single predictors, pairs and "
+        f"baseline risk, calibrated together by {DRAWS:,} redraws.",
         "The Personalized Advantage Index (DeRubeis et al. 2014) is the predicted outcome under "
-        "the arm received against that under the best other arm. "
-        f"We used pai-adapt {__version__} with seed {result.seed}."
-    )
-    return " ".join(sentences)
+        "the arm received against that under the best other arm.",
+        f"We used pai-adapt {__version__} with seed {result.seed}.",
+    ]
+    return " ".join(filter(None, sentences))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from pai_adapt.errors import InputError, require_choice, require_type
-from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel
+from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel
 from pai_adapt.pai.models.base import Model
 from pai_adapt.pai.models.paper import Regressor
 
@@ -47,6 +47,7 @@ PIPELINES = {
     "mixed": Pipeline(JointModel()),
     "advanced": Pipeline(PerArmModel()),
     "direct": Pipeline(DirectModel()),
+    "simple": Pipeline(SimpleModel()),
 }
 
 
@@ -57,7 +58,7 @@ def make_pipeline(
 
     Parameters
     ----------
-    pipeline : {"direct", "advanced", "mixed", "traditional"}
+    pipeline : {"direct", "simple", "advanced", "mixed", "traditional"}
     regressor : {"ridge", "tuned", "forest"} or a scikit-learn regressor
         The model of each arm in the advanced pipeline.
     intercept : bool

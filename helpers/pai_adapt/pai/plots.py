@@ -6,28 +6,60 @@ from matplotlib.axes import Axes
 
 from pai_adapt.errors import require_choice
 from pai_adapt.pai.result import PaiResult
-from pai_adapt.show.style import BLUE, GREY, PALE, axes, line, plain, plot_intervals
+from pai_adapt.show.style import BLUE, GREY, PALE, axes, line, number, plain, plot_intervals
 
 
 def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
     """The gain over the best single arm and over each fixed arm, with 90% intervals."""
     columns = ["gain", "gain_low", "gain_high"]
     table = result.arms[columns].rename(lambda arm: f"over {arm} for all")
-    table = pd.concat([result.summary[columns].to_frame("over the best single arm").T, table])
+    if result.arms["share_best"].max() < 1:
+        table = pd.concat(
+            [result.measures[columns].to_frame("over the best arm in training").T, table]
+        )
     return plot_intervals(table, f"Gain, in units of {plain(result.trial.outcome.name, 30)}", ax)
 
 
 def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
-    """Mean outcomes of those given their optimal arm and of the rest, ± one SD."""
-    ax, summary, groups = axes(ax), result.summary, ["optimal", "non_optimal"]
-    means, sds, sizes = (
-        summary[[f"{key}_{group}" for group in groups]] for key in ["mean", "sd", "n"]
+    """The mean outcome of those given their optimal arm and of the rest, with 95% intervals."""
+    ax, trial, pai = axes(ax, 3), result.trial, result.patients["pai"].round(9).to_numpy()
+    target = trial.sign * (
+        np.mean([run.loss for run in result.held_out], axis=0) - trial.cost[trial.arm]
     )
-    ax.errorbar([0, 1], means, sds, fmt="o", capsize=4, color=BLUE)
-    ax.set_xticks([0, 1], map("{}\n(n = {:.0f})".format, ["optimal", "non-optimal"], sizes))
-    ax.set(xlim=(-0.6, 1.6), xlabel="Arm received")
-    ax.set_ylabel(f"{plain(result.trial.outcome.name, 30)} (mean ± SD)")
+    groups = {"optimal": target[pai < 0], "non-optimal": target[pai > 0], "tied": target[pai == 0]}
+    groups = {name: values for name, values in groups.items() if len(values)}
+    for position, values in enumerate(groups.values()):
+        ax.vlines(position, *trial.kind.interval(values), color=BLUE)
+        ax.plot(position, values.mean(), "o", color=BLUE)
+    ax.set_xticks(range(len(groups)), [f"{name}\n(n = {len(v):,})" for name, v in groups.items()])
+    ax.set(
+        xlim=(-0.6, len(groups) - 0.4),
+        xlabel="Arm received",
+        ylabel=plain(f"Mean {trial.outcome.name}", 30),
+    )
     return ax
+
+
+def plot_modifiers(result: PaiResult, most: int = 15, ax: Axes | None = None) -> Axes:
+    """A forest plot of `result.modifiers`, with the adjusted p-values."""
+    rows, first = result.modifiers[:most], result.trial.arms[0]
+    names = rows["term"] + ": " + rows["arm"] if len(result.trial.arms) > 2 else rows["term"]
+    ax = plot_intervals(
+        rows[["effect", "low", "high"]].set_axis(names),
+        f"Change in the effect against {plain(first)}",
+        ax,
+    )
+    _note_rows(ax, "Adjusted p", rows["p_adjusted"].map(_p))
+    return ax
+
+
+def plot_effects_by_risk(result: PaiResult, ax: Axes | None = None) -> Axes:
+    """`result.effects_by_risk`, with 95% intervals."""
+    rows, arms = result.effects_by_risk, result.trial.arms
+    quarters = {1: "best prognosis", 2: "second quarter", 3: "third quarter", 4: "worst prognosis"}
+    names = [f"{arm}: " * (len(arms) > 2) + quarters[quarter] for arm, quarter in rows.index]
+    label = f"Effect of {plain(arms[1]) if len(arms) == 2 else 'each arm'} against {plain(arms[0])}"
+    return plot_intervals(rows[["effect", "low", "high"]].set_axis(names), label, ax)
 
 
 def plot_pai(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -57,24 +89,25 @@ def plot_benefit_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax, least = axes(ax), curve["least_benefit"]
     ax.plot(least, curve["null"], color=GREY, linewidth=1, label="one arm for all")
     ax.fill_between(least, curve["low"], curve["high"], color=BLUE, alpha=0.15, linewidth=0)
-    for number, kind in enumerate(["observed", "predicted"]):
-        ax.plot(least, curve[kind], label=kind, **line(number))
+    for k, kind in enumerate(["observed", "predicted"]):
+        ax.plot(least, curve[kind], label=kind, **line(k))
     ax.set(xlabel="Least benefit worth having (outcome units)", ylabel="ADAPT (outcome units)")
     ax.legend()
     return ax
 
 
 def plot_drivers(table: pd.DataFrame, target: str, most: int = 10, ax: Axes | None = None) -> Axes:
-    """One target's largest weights in `driver_table`, ± their SD over folds."""
+    """One target's leading weights in `driver_table`, ± their SD over folds."""
     require_choice(target, table["target"].unique(), "target")
     rows = table[table["target"] == target][:most].set_index("predictor")
     weight, sd = rows["weight"], rows["weight_sd"]
     ax = plot_intervals(
         pd.concat([weight, weight - sd, weight + sd], axis=1), "Weight (outcome units per SD)", ax
     )
-    shares = ax.secondary_yaxis("right")
-    shares.set_yticks(range(len(rows)), [f"{share:.0%}" for share in rows["selected"]])
-    shares.set_ylabel("Folds that selected it")
+    if rows["p"].notna().any():
+        _note_rows(ax, "Interaction p", rows["p"].map(_p))
+    else:
+        _note_rows(ax, "Folds that selected it", rows["selected"].map("{:.0%}".format))
     ax.set_title(plain(target, 60))
     return ax
 
@@ -91,11 +124,21 @@ def plot_shap(values: pd.DataFrame, most: int = 10, ax: Axes | None = None) -> A
 def plot_overlap(chance: pd.Series, received: pd.Series, ax: Axes | None = None) -> Axes:
     """The modelled chance of one arm, among the patients who received each arm."""
     ax, edges = axes(ax), np.linspace(0, 1, 26)
-    for number, arm in enumerate(received.cat.categories):
+    for k, arm in enumerate(received.cat.categories):
         counts = np.histogram(chance[(received == arm).to_numpy()], edges)[0]
         ax.stairs(counts, edges, fill=True, color=PALE, zorder=0)
-        ax.stairs(counts, edges, label=plain(f"received {arm}"), linewidth=1.8, **line(number))
+        ax.stairs(counts, edges, label=plain(f"received {arm}"), linewidth=1.8, **line(k))
     arm = str(chance.name).removeprefix("propensity_")
     ax.set(xlabel=f"Modelled chance of {plain(arm)}", ylabel="Patients")
     ax.legend()
     return ax
+
+
+def _note_rows(ax: Axes, heading: str, notes: pd.Series) -> None:
+    side = ax.secondary_yaxis("right")
+    side.set_yticks(range(len(notes)), notes)
+    side.set_ylabel(heading)
+
+
+def _p(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p, 3)

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pai_adapt.pai.measures import gain, paper
+from pai_adapt.pai.measures.effects import Adjusted, average_effects, effects_by_risk
+from pai_adapt.pai.measures.modifiers import find_modifiers
 from pai_adapt.pai.models.fitting import TIE
 from pai_adapt.pai.models.folds import FoldFit, HeldOut
 from pai_adapt.pai.pipelines import Pipeline
 from pai_adapt.pai.trial import Trial
+from pai_adapt.parallel import on_one_thread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +43,39 @@ class PaiResult:
 
     @cached_property
     def summary(self) -> pd.Series:
-        """Means over repetitions, shares significant, and the gain with its interval and p."""
+        """Means over repetitions, the gain with its interval and p, and `heterogeneity_p`.
+
+        The last tests whether the effect, as a difference in outcome units, differs at all.
+        """
+        return pd.concat([self.measures, pd.Series({"heterogeneity_p": self._modifiers[0]})])
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """A row per arm: its unadjusted `mean`, and its adjusted `effect` against the first arm.
+
+        `low` and `high` give the 95% interval. A binary outcome adds `events` and the number
+        needed to treat, `nnt`. Neither the pipeline nor costs enter.
+        """
+        return average_effects(self._adjusted)
+
+    @cached_property
+    def effects_by_risk(self) -> pd.DataFrame:
+        """The effects by quarter of baseline risk, from the best prognosis to the worst."""
+        return effects_by_risk(self._adjusted)
+
+    @property
+    def modifiers(self) -> pd.DataFrame:
+        """A row per predictor: by how much the `effect` of `arm` changes with `term`.
+
+        The 95% interval and `p` take each predictor alone; `p_adjusted` allows for the search
+        among them. With several arms or levels, the p-values cover all, and the row shows the
+        one that stands out most, so its interval flatters it.
+        """
+        return self._modifiers[1]
+
+    @cached_property
+    def measures(self) -> pd.Series:
+        """The part of `summary` that is about the rule."""
         runs, trial = self.repetitions, self.trial
         p_values = runs.filter(regex="^p(_|$)")
         means = runs.drop(columns=p_values.columns).mean()
@@ -71,9 +106,10 @@ class PaiResult:
             "gain_low": "gain_low_vs_{}",
             "gain_high": "gain_high_vs_{}",
             "cohens_d": "cohens_d_arm_{}",
+            "share_best": "share_best_{}",
         }
         arms = pd.Index(self.trial.arms, name="arm")
-        table = {name: self.summary[arms.map(key.format)].to_numpy() for name, key in keys.items()}
+        table = {name: self.measures[arms.map(key.format)].to_numpy() for name, key in keys.items()}
         return pd.DataFrame(table, index=arms)
 
     @cached_property
@@ -91,6 +127,7 @@ class PaiResult:
         return table.assign(
             pai=paper.personalized_advantage(predicted, trial.arm),
             agreement=gain.pick(votes, recommended),
+            **{f"share_{arm}": shares for arm, shares in zip(trial.arms, votes.T, strict=True)},
         )
 
     @property
@@ -98,9 +135,9 @@ class PaiResult:
         """One of "helps", "harms", "no gain shown" or, without a gain, "biased" or "not tested"."""
         if not self.testable:
             return "biased" if self.leaky else "not tested"
-        if self.summary["gain_p"] < gain.ALPHA and (self.arms["gain"] > 0).all():
+        if self.measures["gain_p"] < gain.ALPHA and (self.arms["gain"] > 0).all():
             return "helps"
-        return "harms" if self.summary["gain_high"] < 0 else "no gain shown"
+        return "harms" if self.measures["gain_high"] < 0 else "no gain shown"
 
     @property
     def freedom(self) -> int:
@@ -109,12 +146,20 @@ class PaiResult:
         return len(self.trial) - 1 if cluster is None else int(cluster.max())
 
     def __repr__(self) -> str:
-        gained, d = self.summary[["gain", "cohens_d"]]
+        gained, d = self.measures[["gain", "cohens_d"]]
         return f"PaiResult({self.verdict}: gain {gained:.3g}, d {d:.2f})"
 
     @cached_property
     def _tie(self) -> float:
         return TIE * self.held_out[0].loss.std()
+
+    @cached_property
+    def _adjusted(self) -> Adjusted:
+        return on_one_thread(Adjusted.of, self.trial, self.seed)
+
+    @cached_property
+    def _modifiers(self) -> tuple[float, pd.DataFrame]:
+        return on_one_thread(find_modifiers, self._adjusted, self.seed)
 
     def _metrics(self, run: HeldOut) -> dict[str, float]:
         trial = self.trial
@@ -128,6 +173,7 @@ class PaiResult:
         for position, arm in enumerate(trial.arms):
             alternatives[f"_vs_{arm}"] = scores[:, position]
             row[f"share_recommended_{arm}"] = np.mean(run.recommended == position)
+            row[f"share_best_{arm}"] = np.mean(run.best_arm == position)
         for rival, alternative in alternatives.items():
             row[f"gain{rival}"], row[f"gain_se{rival}"] = gain.mean_and_error(
                 alternative - followed, trial.cluster

@@ -1,11 +1,13 @@
 """A treatment rule fitted to a whole trial, for new patients and for external validation."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import InputError, listing, refuse_suspect, require_count, require_type
+from pai_adapt.pai import saving
 from pai_adapt.pai.models.fitting import Fitted, Training
 from pai_adapt.pai.models.folds import FoldFit, HeldOut, cross_fit
 from pai_adapt.pai.models.paper import Regressor
@@ -29,6 +31,7 @@ class Rule:
     fitted: Fitted
     arms: list[str]
     sign: int
+    treatment: str
 
     @property
     def best_arm(self) -> str:
@@ -88,6 +91,14 @@ class Rule:
         fit, trial = FoldFit.of(self.fitted, X, predicted), replace(trial, cost=self.fitted.cost)
         return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
 
+    def save(self, path: str | Path) -> None:
+        """Write the rule as JSON, without any patient's row, for `load_rule` and the command."""
+        Path(path).write_text(self.to_json(), encoding="utf-8")
+
+    def to_json(self) -> str:
+        """The text that `save` writes."""
+        return saving.to_json(vars(self))
+
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:
         require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
         if list(find(trial.arms, self.arms)) != list(range(len(self.arms))):
@@ -107,6 +118,11 @@ class Rule:
 
     def __repr__(self) -> str:
         return f"Rule({self.fitted.model!r}, arms {listing(self.arms)})"
+
+
+def load_rule(path: str | Path) -> Rule:
+    """Read a rule that `Rule.save` or a report wrote. Nothing in the file is executed."""
+    return Rule(**saving.from_json(Path(path).expanduser()))
 
 
 def fit_rule(
@@ -134,4 +150,12 @@ def fit_rule(
     model = make_pipeline(pipeline, regressor, intercept).model
     training = Training(trial.arrays(), np.ones(len(trial), dtype=bool), seed)
     fitted, _ = on_one_thread(training.fit, model)
-    return Rule(trial.codebook, trial.measure, trial.kind, fitted, trial.arms, trial.sign)
+    return Rule(
+        trial.codebook,
+        trial.measure,
+        trial.kind,
+        fitted,
+        trial.arms,
+        trial.sign,
+        trial.treatment.name,
+    )

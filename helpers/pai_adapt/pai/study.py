@@ -163,7 +163,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _score(result: PaiResult, simulated: SimulatedTrial) -> dict[str, float]:
     """What the analysis reported, beside the truth about the rules it fitted."""
-    summary, expected = result.summary, simulated.expected.to_numpy()
+    summary, expected = result.measures, simulated.expected.to_numpy()
     followed = np.mean([pick(expected, run.recommended).mean() for run in result.held_out])
     best_arm = np.mean([pick(expected, run.best_arm).mean() for run in result.held_out])
     others = (expected.mean(axis=0).sum() - followed) / (expected.shape[1] - 1)

@@ -14,6 +14,7 @@ from pai_adapt.pai.models.fitting import Arrays
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare, refuse_mistakes
 from pai_adapt.read.columns import Label, Names
+from pai_adapt.read.files import UNSELECTED
 from pai_adapt.read.labels import as_labels, find, same_label
 from pai_adapt.read.outcomes import Outcome, kind_of
 from pai_adapt.read.patients import refuse_patients_as_clusters, refuse_repeats
@@ -56,6 +57,8 @@ class Trial:
     lost: pd.DataFrame
     lost_arm: np.ndarray
     cost: np.ndarray
+    history: np.ndarray
+    n_unselected: int
     clusters: pd.Series | None = None
     strata: pd.Series | None = None
     randomised: bool = True
@@ -156,6 +159,8 @@ class Trial:
             lost=baseline[lost],
             lost_arm=received.cat.codes.to_numpy(dtype=int)[lost],
             cost=_read_cost(cost, list(received.cat.categories)),
+            history=np.empty((kept.sum(), 0)),
+            n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
             clusters=clusters,
             strata=None if stratum is None else stratum[kept],
             randomised=randomised,
@@ -188,7 +193,7 @@ class Trial:
     @cached_property
     def sign(self) -> int:
         """Multiplying the outcome by this makes lower better."""
-        return 1 if self.better == "lower" else -1
+        return self.kind.direction * (1 if self.better == "lower" else -1)
 
     @cached_property
     def arm(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from pai_adapt.read.text import read_text
 from pai_adapt.read.workbooks import read_sheet
 
 MAX_BYTES = 500_000_000
+UNSELECTED = "rows left out by where"
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -165,7 +166,7 @@ def _keep_rows(table: pd.DataFrame, where: columns.Names, ignore_absent: bool) -
     kept = np.logical_and.reduce(list(passes.values()))
     if not kept.any():
         raise InputError("No row meets all the conditions of where=.")
-    table.attrs["skipped"]["rows left out by where"] = int((~kept).sum())
+    table.attrs["skipped"][UNSELECTED] = int((~kept).sum())
     return table[kept]
 
 

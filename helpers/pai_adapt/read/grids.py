@@ -42,10 +42,12 @@ def to_table(
     top = {row: cells[starts[row] : starts[row + 1]].to_pylist() for row in rows[:HEADER_SEARCH]}
     heads = _header_rows(top, words)
     names, body = _names([top[row] for row in heads]), rows[rows > heads[-1]]
-    # Footnotes are lone cells at the very end, set off by an empty row.
+    # Footnotes are lone cells at the very end, set off by an empty row. Totals count as such.
     last_wide = rows[counts[rows] > 1].max() if counts[heads[0]] > 1 else len(counts)
     gap = last_wide + np.argmin(np.append(counts[last_wide:], 0))
-    body, notes = body[body < gap], body[body > gap]
+    while gap > heads[-1] + 2 and _is_total(cells[starts[gap - 1] : starts[gap]].to_pylist()):
+        gap -= 1
+    body, notes = body[body < gap], body[body >= gap]
 
     if (
         separator
@@ -90,6 +92,14 @@ def tidy_text(column: pd.Series, words: Collection[str]) -> pd.Series:
 
 def _is_number(cell: str) -> bool:
     return any(re.fullmatch(pattern, cell) for pattern in NUMBER.values())
+
+
+def _is_total(cells: list[str]) -> bool:
+    return bool(
+        re.fullmatch(
+            r"(?i)(grand )?(totals?|sum|mean|average|summe|gesamt):?", next(filter(None, cells), "")
+        )
+    )
 
 
 def _header_rows(top: dict[int, list[str]], words: Collection[str]) -> list[int]:

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pai_adapt.errors import InputError, listing, require_choice
 from pai_adapt.read import columns
@@ -23,6 +25,8 @@ class Outcome:
 
     name: str
     bounds = (-np.inf, np.inf)
+    method = ""
+    direction = 1
 
     def read(self, column: pd.Series) -> pd.Series:
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
@@ -44,9 +48,32 @@ class Outcome:
     def description(self) -> str:
         return self.name
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments of `Trial.from_frame` that give this kind."""
+        return {name: value for name, value in vars(self).items() if name != "name"}
+
+    def better(self, sign: int) -> str:
+        """The value of `better` for which multiplying by `sign` makes the outcome a loss."""
+        return "lower" if sign * self.direction > 0 else "higher"
+
     def size(self, values: pd.Series) -> tuple[int, str]:
         """The count that limits how much can be learnt, and what it counts."""
         return len(values), "patients"
+
+    def summarise(self, values: pd.Series, history: np.ndarray) -> dict[str, float]:
+        """One group's outcome, unadjusted."""
+        return {"mean": values.mean(), "sd": values.std()}
+
+    def interval(self, values: np.ndarray) -> np.ndarray:
+        """A 95% interval for a group's mean."""
+        return values.mean() + special.ndtri([0.025, 0.975]) * values.std() / np.sqrt(
+            max(len(values) - 1, 1)
+        )
+
+    def restate(self, effect: float) -> dict[str, float]:
+        """Other ways to give an average effect."""
+        return {}
 
     def scores(
         self, predicted: np.ndarray, arm: np.ndarray, y: np.ndarray, propensity: np.ndarray
@@ -109,10 +136,23 @@ class Binary(Outcome):
 
     @property
     def description(self) -> str:
-        return f"the rate of the event {self.name} = {self.event or '1 or yes'}"
+        return (
+            f"the probability of {self.name} = {'1 or yes' if self.event is None else self.event}"
+        )
 
     def size(self, values: pd.Series) -> tuple[int, str]:
         return int(values.value_counts().min()), "patients with the rarer outcome"
+
+    def summarise(self, values: pd.Series, history: np.ndarray) -> dict[str, float]:
+        return {"events": int(values.sum()), "mean": values.mean()}
+
+    def interval(self, values: np.ndarray) -> np.ndarray:
+        """Jeffreys' interval, which stays between 0 and 1."""
+        events = np.rint(values.sum())
+        return special.betaincinv(events + 0.5, len(values) - events + 0.5, [0.025, 0.975])
+
+    def restate(self, effect: float) -> dict[str, float]:
+        return {"nnt": 1 / abs(effect) if effect else np.nan}
 
 
 @dataclass(frozen=True)
@@ -150,6 +190,9 @@ class TimeToEvent(Binary):
         return dict(
             zip(levels, np.select([is_event, ends], [EVENT, CENSORED], NO_EVENT), strict=True)
         )
+
+
+KINDS = [Outcome, Binary]
 
 
 def kind_of(column: pd.Series, event: Label | None) -> Outcome:

@@ -41,6 +41,12 @@ class Csv:
 
 
 @dataclass(frozen=True)
+class File:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Facts:
     """Entries for summary.json."""
 
@@ -48,7 +54,7 @@ class Facts:
 
 
 Shown = Heading | Text | Table | Figure
-Block = Shown | Csv | Facts
+Block = Shown | Csv | File | Facts
 
 
 def is_empty(block: Shown) -> bool:

@@ -13,7 +13,7 @@ import pandas as pd
 from IPython.display import display
 
 from pai_adapt.show import page
-from pai_adapt.show.blocks import Block, Csv, Facts, Figure, Heading, Text, is_empty
+from pai_adapt.show.blocks import Block, Csv, Facts, Figure, File, Heading, Text, is_empty
 from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, SUMMARY, Folder, shareable
 from pai_adapt.show.notebook import Settings
 
@@ -42,6 +42,8 @@ class Report:
         for block in blocks:
             if isinstance(block, Facts):
                 self.facts |= block.values
+            elif isinstance(block, File):
+                self.files[block.name] = block.text.encode()
             elif isinstance(block, Csv):
                 self.files[f"{block.name}.csv"] = _as_csv(block.data)
             elif not is_empty(block):

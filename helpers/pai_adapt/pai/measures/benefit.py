@@ -1,5 +1,6 @@
 """Further questions put to held-out predictions. Each averages over the repetitions."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -99,6 +100,20 @@ def smallest_detectable_gain(result: PaiResult) -> float:
     return float(special.stdtrit(result.freedom, [1 - gain.ALPHA, POWER]).sum() * np.mean(errors))
 
 
+def patients_to_confirm(result: PaiResult, share: float = 1.0) -> int:
+    """The size of a second trial, of the same design, that shows the gain with 80% power.
+
+    It takes the true gain over the best fixed arm to be this `share` of the estimated one.
+    """
+    arm = result.arms["gain"].idxmin() if result.testable else None
+    if arm is None or not result.arms.loc[arm, "gain"] > 0:
+        raise InputError("This rule has no estimated gain over the best arm to confirm.")
+    ratio = result.repetitions[f"gain_se_vs_{arm}"].mean() / (share * result.arms.loc[arm, "gain"])
+    return math.ceil(
+        len(result.trial) * (special.ndtri([1 - gain.ALPHA, POWER]).sum() * ratio) ** 2
+    )
+
+
 def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
     """The gain among all patients, if dropout depends only on the arm and the predictors.
 
@@ -108,7 +123,7 @@ def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
     """
     trial, n, seed = result.trial, len(result.trial), result.seed
     lost = (trial.flow["left_out"] / trial.flow["patients"])[trial.arms]
-    if lost.max() <= MUCH_DROPOUT or not result.testable or not result.summary["share_switched"]:
+    if lost.max() <= MUCH_DROPOUT or not result.testable or not result.measures["share_switched"]:
         return {}
     data, stayed = trial.arrays(), 1 * (np.arange(n + len(trial.lost)) < n)
     raw = np.vstack([data.raw, trial.codebook.encode(trial.lost)])

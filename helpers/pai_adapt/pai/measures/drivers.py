@@ -19,8 +19,11 @@ def driver_table(result: PaiResult) -> pd.DataFrame:
     `target` is an arm's predicted outcome, or an arm's advantage over the first arm. A weight is
     the slope of that target, in outcome units per SD of the predictor, indicators included.
     A fold that did not use the predictor counts as 0. Folds overlap, so `weight_sd` shows
-    stability and is not a standard error. The direct pipeline weighs every predictor a little;
-    there "selected" means more likely than not to stand out from the rest.
+    stability and is not a standard error.
+
+    A model can lean on a predictor that moderates nothing, and drop one that does. So the rows of
+    an advantage are ranked by `p`, from `result.modifiers`. Their `selected` is NaN for the
+    advanced pipeline, which selects for prognosis alone.
 
     Examples
     --------
@@ -31,7 +34,14 @@ def driver_table(result: PaiResult) -> pd.DataFrame:
     ['age', 'asi']
     """
     trial, fits = result.trial, result.fits
-    names = pd.Index(dict.fromkeys(name for fit in fits for name in fit.features))
+    tested = result.modifiers["p"].rename(str)
+    owners = {
+        name: name if name in tested else name.partition(" = ")[0]
+        for fit in fits
+        for name in fit.features
+    }
+    owners |= {name: name for name in tested.index.difference(list(owners.values()))}
+    names = pd.Index(owners)
     targets = _targets(trial.arms)
     selected, weights = np.zeros((2, len(fits), len(targets), len(names)))
     for number, fit in enumerate(fits):
@@ -47,7 +57,11 @@ def driver_table(result: PaiResult) -> pd.DataFrame:
     }
     index = pd.MultiIndex.from_product([targets, names], names=["target", "predictor"])
     table = pd.DataFrame({name: array.ravel() for name, array in values.items()}, index)
-    order = np.lexsort((-table["weight"].abs(), np.arange(len(targets)).repeat(len(names))))
+    p = tested.reindex(list(owners.values())).to_numpy(float)
+    table["p"] = np.concatenate([p * (np.nan if target in trial.arms else 1) for target in targets])
+    order = np.lexsort(
+        (-table["weight"].abs(), table["p"].fillna(1), np.arange(len(targets)).repeat(len(names)))
+    )
     return table.iloc[order].reset_index()
 
 

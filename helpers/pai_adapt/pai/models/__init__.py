@@ -2,5 +2,6 @@
 
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.paper import JointModel, PerArmModel
+from pai_adapt.pai.models.simple import SimpleModel
 
-__all__ = ["DirectModel", "JointModel", "PerArmModel"]
+__all__ = ["DirectModel", "JointModel", "PerArmModel", "SimpleModel"]

@@ -1,7 +1,7 @@
 """What a model is given, and what it must offer."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Sample:
     y: np.ndarray
     propensity: np.ndarray
     bounds: np.ndarray
+    cost: np.ndarray
     seed: int
 
     @property
@@ -36,12 +37,15 @@ class Model:
     """Selecting and fitting are separate calls, so that a leaky pipeline can select on everyone.
 
     After `fit`, `used_` (arms × predictors) marks what each arm selected, and `moderators_` what
-    the advantage depends on. `description` goes into the methods paragraph.
+    the advantage depends on. `description` goes into the methods paragraph, and `shapes_` are any
+    `terms` beyond straight lines. A model with a `teacher` is given its predictions to imitate.
     """
 
     used_: np.ndarray
     moderators_: np.ndarray
     additive = True
+    teacher: ClassVar["Model | None"] = None
+    shapes_ = np.empty((0, 7))
     preprocessing: type[Preprocessing] = Preprocessor
 
     @property
@@ -52,6 +56,10 @@ class Model:
     def inputs_(self) -> np.ndarray:
         """The predictors that can change a prediction."""
         return self.used_.sum(axis=0) > 0
+
+    def link(self, bounds: tuple[float, float]) -> str:
+        """How a bounded outcome is modelled."""
+        return "Predictions were held within the possible range." * bool(np.isfinite(bounds).all())
 
     def select(self, sample: Sample) -> Any:
         """Whatever `fit` needs to know of the selection."""

@@ -44,6 +44,13 @@ class DirectModel(Model):
     def inputs_(self) -> np.ndarray:
         return np.ones_like(self.moderators_)
 
+    def link(self, bounds: tuple[float, float]) -> str:
+        return "The link was logistic." * bool(np.isfinite(bounds).all())
+
+    @property
+    def shapes_(self) -> np.ndarray:  # type: ignore[override]
+        return np.vstack([part.terms for part in [*self.benefits_, self.prognosis_]])
+
     def fit(self, sample: Sample, selected: None = None) -> Self:
         (n, width), n_arms, self.bounds_ = sample.X.shape, sample.n_arms, sample.bounds
         design, received = Design(sample.X, sample.features), np.eye(n_arms)[sample.arm]

@@ -74,6 +74,42 @@ class Features:
     def dimensional_(self) -> np.ndarray:
         return np.isnan(self.level_)
 
+    def unscaled(self, raw: np.ndarray) -> np.ndarray:
+        """The columns before they are held within limits, filled in and standardised."""
+        return self._logged(self._expand(raw))
+
+    def spelt(self, k: int) -> str:
+        """What `unscaled` column k is."""
+        name, shift = self.features_[k], self.shift_[k]
+        if np.isfinite(shift):
+            return f"ln({name} + {shift:.4g})" if shift else f"ln({name})"
+        if self.codebook.columns[self.source_[k]].kind == "ordered" and self.dimensional_[k]:
+            return f"steps of {name} above its lowest"
+        return name if self.dimensional_[k] else f"[{name}]"
+
+    def condition(self, k: int, above: bool, cut: float) -> str:
+        """In the predictor's own units, that output column k is above a cut, or not."""
+        name, column = self.features_[k], self.codebook.columns[self.source_[k]]
+        if not self.dimensional_[k]:
+            return (
+                name if above else name.replace(" = ", " ≠ ", 1).replace(" is missing", " is known")
+            )
+        value = cut * self.scale_[k] + self.mean_[k]
+        value = np.exp(value) - self.shift_[k] if np.isfinite(self.shift_[k]) else value
+        shown = column.levels[int(value + 1e-6)] if column.kind == "ordered" else f"{value:z.5g}"
+        return f"{name} {'>' if above else '≤'} {shown}"
+
+    def step(self, k: int) -> float:
+        """An effect is given per SD of a number, and for an indicator's whole step."""
+        return 1.0 if self.dimensional_[k] else self.scale_[k]
+
+    def step_name(self, k: int) -> str:
+        return (
+            f"per SD of {self.spelt(k)}"
+            if self.dimensional_[k]
+            else f"{self.features_[k]}, against the rest"
+        )
+
     def description(self, imputed: bool) -> str:
         filling = (
             " Missing values were replaced by their expected values given the other predictors."

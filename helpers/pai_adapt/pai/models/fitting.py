@@ -114,7 +114,16 @@ class Training:
         if np.bincount(arm, minlength=len(self.data.cost)).min() < 2:
             raise InputError("A training fold has under 2 patients of one arm. Use more folds.")
         y, bounds = self.loss[rows] / self.unit, self._bounds / self.unit
-        return Sample(X[rows], preprocessor, arm, y, self.propensity[rows], bounds, self.seed)
+        return Sample(
+            X[rows],
+            preprocessor,
+            arm,
+            y,
+            self.propensity[rows],
+            bounds,
+            self.data.cost / self.unit,
+            self.seed,
+        )
 
     def fit(
         self, model: Model, leaked: Prepared | None = None, selected: object = None
@@ -124,18 +133,21 @@ class Training:
             return self._fits[repr(model)]
         prepared = leaked or self.prepared(model.preprocessing)
         sample, key = self.sample(prepared), repr(model) if leaked is None else ""
+        if model.teacher:
+            selected = self.fit(model.teacher)[1][self.rows] / self.unit
         model = copy.copy(model).fit(sample, model.select(sample) if selected is None else selected)
         fitted = Fitted(prepared[0], model, self.unit, self._bounds, self.data.cost, 0)
         predicted = fitted.predict(prepared[1])
         self._fits[key] = fitted, predicted  # The scores may need these predictions.
-        means = self.scores(predicted)[self.rows].mean(axis=0) / self.unit
+        means = self.scores(predicted, model)[self.rows].mean(axis=0) / self.unit
         self._fits[key] = replace(fitted, best_arm=int(means.round(9).argmin())), predicted
         return self._fits[key]
 
-    def scores(self, predicted: np.ndarray) -> np.ndarray:
-        """Doubly robust losses. Without randomisation, the direct model predicts for them."""
+    def scores(self, predicted: np.ndarray, model: Model | None = None) -> np.ndarray:
+        """Doubly robust losses. The direct model predicts for them where the given would not do."""
         data = self.data
-        predicted = predicted if data.randomised else self.fit(DirectModel())[1]
+        if not data.randomised or (model and model.teacher):
+            predicted = self.fit(DirectModel())[1]
         return data.kind.scores(
             predicted, data.arm, self.loss + data.cost[data.arm], self.propensity
         )

@@ -33,7 +33,12 @@ class HeldOut:
         loss, ones = training.loss + data.cost[data.arm], np.ones(test.sum(), dtype=np.int8)
         rows = (
             each[test]
-            for each in (predicted, training.scores(predicted), training.propensity, loss)
+            for each in (
+                predicted,
+                training.scores(predicted, fitted.model),
+                training.propensity,
+                loss,
+            )
         )
         return cls(
             *rows,

@@ -121,7 +121,7 @@ class PerArmModel(Model):
 
     def fit(self, sample: Sample, selected: list[tuple[np.ndarray, float]]) -> Self:
         self.used_ = np.array([used for used, _ in selected])
-        self.moderators_ = self.inputs_
+        self.moderators_ = np.full(self.used_.shape[1], np.nan)  # It never selects for that.
         self.arms_ = []
         for arm, (used, alpha) in enumerate(selected):
             X, y = sample.X[sample.arm == arm][:, used], sample.y[sample.arm == arm]

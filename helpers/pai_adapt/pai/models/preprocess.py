@@ -28,7 +28,7 @@ class Preprocessor:
     """
 
     def __init__(self, codebook: Codebook, seed: int = 0, adjusting: bool = False) -> None:
-        self.columns, self.seed, self.adjusting = codebook.columns, seed, adjusting
+        self.codebook, self.seed, self.adjusting = codebook, seed, adjusting
 
     def fit_transform(self, X: np.ndarray) -> np.ndarray:
         self.dropped_: list[tuple[str, str, str]] = []
@@ -68,22 +68,24 @@ class Preprocessor:
         gaps = np.isnan(X).sum(axis=0)
         inner = (np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)
         for position, many_valued in enumerate(inner.sum(axis=0)):
-            name, share = self.columns[position].term(), gaps[position] / len(X)
+            name, share = self.codebook.columns[position].term(), gaps[position] / len(X)
             if share > MAX_MISSING:
                 self.dropped_.append((name, "missing", f"{share:.0%} missing"))
-            elif many_valued and self.columns[position].kind != "category":
+            elif many_valued and self.codebook.columns[position].kind != "category":
                 self.numeric_.append(position)
             else:
                 self._choose_indicators(position, X[:, position])
-        numeric = [self.columns[position].term() for position in self.numeric_]
-        return numeric + [self.columns[k].term(level) for k, level in self.indicators_]
+        numeric = [self.codebook.columns[position].term() for position in self.numeric_]
+        return numeric + [self.codebook.columns[k].term(level) for k, level in self.indicators_]
 
     def _choose_indicators(self, position: int, values: np.ndarray) -> None:
         """One indicator per level but the mode. A gap sets none, which imputes the mode."""
         levels, counts = np.unique(values[values == values], return_counts=True)
         if len(levels) == 1:
-            self.dropped_.append((self.columns[position].term(), "constant", "only one value"))
-        if self.columns[position].kind != "number":
+            self.dropped_.append(
+                (self.codebook.columns[position].term(), "constant", "only one value")
+            )
+        if self.codebook.columns[position].kind != "number":
             counts[levels < 0] = 0  # These are several categories, each too small to name.
         others = np.arange(len(levels)) != counts.argmax()
         common, reason = counts / len(values) >= MIN_LEVEL_SHARE, f"{MIN_LEVEL_SHARE:.0%} of"
@@ -93,7 +95,7 @@ class Preprocessor:
         self.indicators_ += [(position, level) for level in levels[others & common].tolist()]
         # Rare levels go before imputation, so that many levels do not slow it down.
         if rare := levels[others & ~common].tolist():
-            name = self.columns[position].term(rare[0])
+            name = self.codebook.columns[position].term(rare[0])
             name += f" and {len(rare) - 1} more" if len(rare) > 1 else ""
             self.dropped_.append((name, "rare", f"under {reason} patients"))
 

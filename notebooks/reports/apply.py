@@ -1,0 +1,79 @@
+# ---
+# jupyter:
+#   book:
+#     seconds: 5
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Applying a saved rule
+#
+# A PAI report writes its rule to `rule.json`. This notebook needs only that file to recommend an
+# arm for new patients. If their file also holds arms and outcomes, it tests the rule on them. Fill
+# in the parameters and run all cells, or use `pai-adapt apply`. With no files, it runs a simulated
+# example.
+
+# %% tags=["parameters"]
+rule: str = ""  # the saved rule
+data: str = ""  # the patients' file
+id: str = ""  # the column that identifies patients
+outcome: str = ""  # the outcome column, if it has another name than in the first trial
+treatment: str = ""  # the column with the arm, likewise
+cluster: str = ""  # a column of clinics or therapists whose patients are not independent
+strata: str = ""  # columns, such as the site, between which the allocation ratio differed
+randomised: bool = True  # false for observational records
+sheet: str = ""  # the sheet's name or number, in a workbook with several
+decimal: str = ""  # the decimal mark, if the file leaves it in doubt
+encoding: str = ""  # the text encoding, if not Unicode or Western European
+missing_codes: str = ""  # values that mean missing, besides those of the first trial
+where: str = ""  # keep only some rows, such as site=A
+accept: str = ""  # columns that are right although they look like a mistake
+output_dir: str = "apply-results"  # the folder for the results
+overwrite: bool = False  # replace earlier results in that folder
+
+# %%
+from pai_adapt.pai import describe, narrative, plots
+from pai_adapt.pai.inputs import read_saved, with_ids
+from pai_adapt.show.blocks import Csv, Facts, Figure, Heading, Table, Text
+from pai_adapt.show.notebook import start
+from pai_adapt.show.report import Report, reading_notes
+
+settings = start(globals(), "apply")
+report = Report("Saved rule", settings)
+
+# %% [markdown]
+# The patients are read through the codebook that the rule carries. Nothing is refitted.
+
+# %%
+saved, table, patients, trial = read_saved(settings)
+advice = saved.recommend(patients, accept)
+report.add(Text("" if data else "These data are simulated. No files were given."))
+
+# %%
+if trial is not None:
+    result = saved.validate(trial, accept=[*settings["accept"].split(","), outcome])
+    report.add(
+        Heading("Validation"),
+        Text(narrative.verdict_text(result), lead=True),
+        Text(narrative.patients_text(result)),
+        Text(narrative.effect_text(result)),
+        Figure(plots.plot_gain(result), "gain", "The gain per patient, with 90% intervals."),
+        Table(describe.effects_table(result), "The outcome by arm.", narrative.digits(result)),
+        Facts({**result.summary, "verdict": result.verdict}),
+        Csv("arms", result.arms),
+        Csv("effects", result.effects),
+    )
+
+# %%
+report.add(
+    Heading("Recommendations"),
+    Text(narrative.advice_text(saved, advice)),
+    Text(reading_notes(table)),
+    Table(describe.advice_table(advice), "The rule's advice. The rows are in recommendations.csv."),
+    Facts({"n_patients": len(advice), "validated": trial is not None, "simulated": not data}),
+    Csv("recommendations", with_ids(advice, patients, id)),
+)
+report.save()

@@ -1,0 +1,64 @@
+"""The average effect and its modifiers, against statsmodels and simulated truth."""
+
+import numpy as np
+import pytest
+import statsmodels.formula.api as smf
+from pai_adapt import driver_table, evaluate_pai, simulate_trial
+from pai_adapt.pai import narrative
+from pai_adapt.pai.measures.effects import Adjusted
+from pai_adapt.pai.measures.modifiers import find_modifiers
+from pytest import approx
+
+QUICK = {"repeats": 1, "n_jobs": 1}
+
+
+@pytest.fixture(scope="module")
+def table():
+    """B is always better, more so for women. hama_pre is only prognostic."""
+    table = simulate_trial((1500, 1500), average_effect=6, n_predictors=9, missing=0).table
+    return table.assign(hama_post=table["hama_post"] - 3 * table["female"] * (table["arm"] == "B"))
+
+
+@pytest.mark.parametrize("better", ["lower", "higher"])
+def test_the_effects_agree_with_a_regression(table, as_trial, better):
+    result = evaluate_pai(as_trial(table, better=better), **QUICK)
+    adjusted = "hama_post ~ hama_pre + bdi + asi + whodas + mi_alone + age + comorbid_depression + "
+    fit = smf.ols(adjusted + "female + arm", table).fit(cov_type="HC1")
+    ours = result.effects.loc["B", ["effect", "low", "high"]]
+    assert list(ours) == approx([fit.params["arm[T.B]"], *fit.conf_int().loc["arm[T.B]"]], abs=0.05)
+    assert list(result.effects["mean"]) == approx(list(table.groupby("arm")["hama_post"].mean()))
+    fit, term = smf.ols(adjusted + "female * arm", table).fit(cov_type="HC1"), "female:arm[T.B]"
+    row = result.modifiers.iloc[0]
+    assert (row.name, row["term"]) == ("female", "female = 0, against the rest")
+    assert list(-row[["effect", "high", "low"]]) == approx(
+        [fit.params[term], *fit.conf_int().loc[term]], abs=0.12
+    )
+    assert "Yet no gain is shown" in narrative.heterogeneity_text(result)
+    quarters = result.effects_by_risk
+    assert quarters["effect"].mean() == approx(ours["effect"])
+    assert (np.sign(np.diff(quarters["first_arm"])) == (1 if better == "lower" else -1)).all()
+
+
+@pytest.mark.parametrize("pipeline", ["direct", "advanced", "mixed"])
+def test_a_modifier_outranks_a_prognostic_predictor(table, as_trial, pipeline):
+    drivers = driver_table(evaluate_pai(as_trial(table), pipeline, **QUICK))
+    assert (
+        drivers.query("target == 'advantage of B over A'")["predictor"].iloc[0].startswith("female")
+    )
+
+
+def test_a_real_binary_trial(real_trials):
+    row = evaluate_pai(real_trials["indo"], **QUICK).effects.iloc[1]
+    assert (row["events"], row["n"]) == (27, 295)
+    assert row["effect"] == approx(27 / 295 - 52 / 307, abs=0.005)
+    assert row["nnt"] == approx(-1 / row["effect"])
+
+
+def test_p_values_are_uniform_under_a_constant_effect():
+    p_values = []
+    for seed in range(60):
+        trial = simulate_trial((70, 130), average_effect=4, n_predictors=6, seed=seed).trial
+        p, modifiers = find_modifiers(Adjusted.of(trial, seed), seed)
+        assert (modifiers["p_adjusted"] >= modifiers["p"]).all()
+        p_values.append([p, modifiers["p_adjusted"].min()])
+    assert np.mean(p_values, axis=0) == approx([0.5, 0.5], abs=3 * (12 * 60) ** -0.5)
