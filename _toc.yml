@@ -12,6 +12,7 @@ parts:
       - file: notebooks/pai/gain
       - file: notebooks/pai/direct
       - file: notebooks/pai/who_benefits
+      - file: notebooks/pai/follow_up
       - file: notebooks/pai/exploratory
       - file: notebooks/pai/drivers
       - file: notebooks/pai/simulation_study

@@ -41,13 +41,17 @@ KINDS = [
 
 
 class Simulated(NamedTuple):
-    """`benefit` is that of arm 1 for the `new` patients, in points. Lower outcomes are better."""
+    """`benefit` is that of arm 1 for the `new` patients, in points. Lower outcomes are better.
+
+    `losses` are the expected outcomes under each arm, of the trial's patients and then the new.
+    """
 
     X: pd.DataFrame
     arm: np.ndarray
     y: np.ndarray
     new: pd.DataFrame
     benefit: np.ndarray
+    losses: np.ndarray
 
     def regret(self, treated: np.ndarray) -> float:
         return float(np.mean(np.abs(self.benefit) * (treated != (self.benefit > 0))))
@@ -106,4 +110,4 @@ def simulate(kind: str, n: int, number: int) -> Simulated:
         # An event counts 18 points, which gives about the same SD.
         losses = 18 * special.expit(losses / 4 - 1)
         y = 1.0 * (18 * rng.random(n) < losses[np.arange(n), arm])
-    return Simulated(X[:n], arm, y, X[n:], losses[n:, 0] - losses[n:, 1])
+    return Simulated(X[:n], arm, y, X[n:], losses[n:, 0] - losses[n:, 1], losses)

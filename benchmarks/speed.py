@@ -35,7 +35,8 @@ def cross_validation(ours: bool, variant: str, n: int, missing: float, warm: boo
     def run(folds: int) -> None:
         task = delayed(stock.fold)
         Parallel(-1)(
-            task(trial.predictors, trial.arm, trial.loss, k, variant) for k in range(folds)
+            task(trial.predictors, trial.arm, trial.outcome.to_numpy(), k, variant)
+            for k in range(folds)
         )
 
     folds = cpu_count() * (4 if missing or variant == "tuned" else 50)

@@ -49,7 +49,7 @@ sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, 
 # predictors. This is the R-learner of Nie and Wager (2021). It lets us shrink $\tau$ hard without
 # shrinking the prognosis, and leave the average effect alone.
 #
-# We do not know the shape of $\tau$ in advance. So no predictor is dropped, and the model is offered
+# We do not know the shape of $\tau$ in advance. So no predictor is dropped, and the model gets
 # lines, bends, steps, each level of a category, products and pairs of conditions, the gap between
 # closely correlated scales, and the prognosis itself. It averages over two explanations: many small
 # effects, as in ridge regression, and a few large ones (Wang et al. 2020). Each is weighted by how

@@ -114,7 +114,7 @@ np.testing.assert_allclose(
 
 # %%
 say(f"""
-The largest score is {observed.max():.2f}, for `{observed.idxmax()}`. Shuffled arms give one at least
+The largest score is {observed.max():.2f}, for `{observed.idxmax()}`. Shuffled arms give one
 as large {np.mean(by_chance >= observed.max()):.0%} of the time: that is its *p*-value, adjusted for
 the search. The helper's test also tries steps, pairs of predictors and baseline risk.
 

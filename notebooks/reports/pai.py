@@ -25,6 +25,12 @@ predictors: str = ""  # baseline columns or patterns, such as age,bl_*
 better: str = ""  # lower or higher: the good direction of the outcome
 id: str = ""  # the column that identifies patients
 event: str = ""  # the label that counts as 1 in a binary outcome, unless 1/0 or yes/no
+time: str = ""  # the column of follow-up times, for a time to event
+horizon: float = None  # the time up to which event-free time counts
+censored: str = ""  # the labels for censoring, unless 0 or no; further labels compete
+visit: str = ""  # the column of visits, in a long file; name the patient with id
+at: str = ""  # the visit whose score is the outcome
+earlier: str = ""  # in a wide file, the columns of earlier scores, in order
 arms: str = ""  # the arms to compare, if not all
 categorical: str = ""  # predictors whose numbers are codes for categories
 cluster: str = ""  # a column of clinics or therapists whose patients are not independent
@@ -123,6 +129,8 @@ report.add(
     ),
     Csv("effects", result.effects),
 )
+if time:
+    report.add(Figure(plots.plot_survival(trial), "survival", "Freedom from the event, by arm."))
 
 # %% [markdown]
 # Whether the effect differs between patients is an easier question than whether a rule gains. It
@@ -210,12 +218,12 @@ report.add(
     Heading("Patients and predictors"),
     Text(reading_notes(inputs.table)),
     Table(
-        trial.flow.rename(columns={"left_out": "left out"}),
+        trial.flow.rename(columns={"left_out": "left out"}).join(trial.attendance.astype(object)),
         "Patient flow. Those left out lack an outcome or are not in a compared arm.",
     ),
     Table(columns, "How each predictor was read, and why it was dropped if it was."),
     Table(baseline, "Baseline by arm, among analysed patients: mean (SD) or number (%)."),
-    Csv("flow", trial.flow),
+    Csv("flow", trial.flow.join(trial.attendance)),
     Csv("predictors", columns),
     Csv("baseline", baseline),
 )

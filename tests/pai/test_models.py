@@ -44,12 +44,14 @@ def test_leave_one_out_agrees_with_statsmodels_refits(table, as_trial):
     width = sample.X.shape[1]
     designs = [np.column_stack([np.full(200, c), sample.X, c * sample.X]) for c in (-0.5, 0.5)]
     received = np.where(trial.arm[:, None], designs[1], designs[0])
-    kept = statsmodels_stepwise(received, trial.loss)
+    kept = statsmodels_stepwise(received, trial.outcome.to_numpy())
     kept = sorted({0, *kept, *(kept[kept > width] - width)})
     ours = evaluate_pai(trial, "traditional").patients[["predicted_A", "predicted_B"]].to_numpy()
     for row in range(0, 200, 7):
         others = np.arange(200) != row
-        fit = sm.OLS(trial.loss[others], sm.add_constant(received[others][:, kept])).fit()
+        fit = sm.OLS(
+            trial.outcome.to_numpy()[others], sm.add_constant(received[others][:, kept])
+        ).fit()
         assert ours[row] == approx([fit.params @ np.append(1, d[row, kept]) for d in designs])
 
 

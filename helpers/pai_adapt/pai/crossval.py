@@ -84,6 +84,12 @@ def compare_pipelines(
         pipelines if isinstance(pipelines, Mapping) else {name: name for name in as_list(pipelines)}
     )
     chosen = {name: make_pipeline(pipeline) for name, pipeline in named.items()}
+    if trial.history.size and not all(
+        each.validation == "k-fold" and not each.leaky for each in chosen.values()
+    ):
+        raise InputError(
+            "Times to event and repeated visits need a k-fold pipeline without leakage."
+        )
     data, results = trial.arrays(), {}
     for validation in VALIDATIONS:
         if group := {name: p for name, p in chosen.items() if p.validation == validation}:

@@ -17,6 +17,7 @@ from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.codes import is_code
 from pai_adapt.read.files import read_table
 from pai_adapt.read.labels import label
+from pai_adapt.read.outcomes import Measurement
 from pai_adapt.show.notebook import Settings
 
 ROLES = ["outcome", "treatment", "predictors", "better"]
@@ -38,11 +39,12 @@ def read_inputs(settings: Settings) -> Inputs:
     if settings["shap"]:
         require_extra("shap", "shap")
     main, compare = settings["pipeline"], settings["compare"]
-    others = list(PIPELINES) if compare == "all" else columns.as_list(compare)
-    pipelines = {name: make_pipeline(name) for name in [main, *others, "simple"]}
-    pipelines[main] = make_pipeline(main, settings["regressor"])
     table = _first_table(settings)
     trial = _as_trial(table, settings, {})
+    possible = [name for name, each in PIPELINES.items() if not (each.leaky and trial.history.size)]
+    others = possible if compare == "all" else columns.as_list(compare)
+    pipelines = {name: make_pipeline(name) for name in [main, *others, "simple"]}
+    pipelines[main] = make_pipeline(main, settings["regressor"])
     options = settings.taken_by(read_table)
     options.update(sheet=settings["second_sheet"] or None, row_numbers=True, ignore_absent=True)
     second, new = (
@@ -84,7 +86,8 @@ def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Tr
             table, roles["outcome"] if column is rule.measure else column.name
         ).name
         table[name] = table[name].mask(is_code(table[name], column.missing_codes))
-    return rule, table, table, Trial.from_frame(table, **roles)
+    trial = Trial.from_frame(table, **roles)
+    return rule, table, trial.kind.follow_up(table, []).table, trial
 
 
 def with_ids(rows: pd.DataFrame, table: pd.DataFrame, id_column: str) -> pd.DataFrame:
@@ -127,6 +130,9 @@ def _as_trial(table: pd.DataFrame, settings: Settings, changes: dict[str, list[s
         table = table.drop(columns=columns.match_columns(table, columns.get_column(parts, "name")))
         table = table.assign(composite=composite)
     roles = settings.taken_by(Trial.from_frame)
+    roles |= {
+        key: value for key, value in settings.given().items() if key in Measurement.__annotations__
+    }
     roles.update(changes, better=settings["better"].lower())
     roles.update(accept=columns.present_in(table, settings["accept"]))
     return Trial.from_frame(table, **roles)

@@ -116,9 +116,9 @@ def heterogeneity_text(result: PaiResult) -> str:
     names = ", ".join(map(str, modifiers.index[modifiers["p_adjusted"] < ALPHA]))
     clear = f"Allowing for the search, it depends on: {names}." if names else ""
     if p >= ALPHA:
-        return f"The effect, {scale}, is not shown to differ between patients overall ({p_value(p)}). {clear}".strip()
+        text = f"The effect, {scale}, is not shown to differ between patients ({p_value(p)})."
+        return f"{text} {clear}".strip()
     clear = clear or "No single predictor is shown to account for that."
-    text = f"The effect, {scale}, differs between patients ({p_value(p)}). {clear}"
     text = f"The effect, {scale}, differs between patients ({p_value(p)}). {clear}"
     if result.verdict == "no gain shown":
         text += (

@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from pai_adapt.errors import require_choice
 from pai_adapt.pai.result import PaiResult
+from pai_adapt.pai.trial import Trial
+from pai_adapt.read.survival import event_curve
 from pai_adapt.show.style import BLUE, GREY, PALE, axes, line, number, plain, plot_intervals
 
 
@@ -17,7 +20,7 @@ def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
         table = pd.concat(
             [result.measures[columns].to_frame("over the best arm in training").T, table]
         )
-    return plot_intervals(table, f"Gain, in units of {plain(result.trial.outcome.name, 30)}", ax)
+    return plot_intervals(table, plain(f"Gain, {result.trial.kind.unit}", 70), ax)
 
 
 def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -35,8 +38,36 @@ def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
     ax.set(
         xlim=(-0.6, len(groups) - 0.4),
         xlabel="Arm received",
-        ylabel=plain(f"Mean {trial.outcome.name}", 30),
+        ylabel="Mean outcome",
     )
+    return ax
+
+
+def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
+    """Kaplan–Meier curves with numbers at risk; one minus the incidence if events compete."""
+    ax, horizon, arms = axes(ax, 4 + 0.2 * len(trial.arms)), trial.history["time"].max(), trial.arms
+    ax.set(xlim=(0, horizon), ylim=(0, 1.02), ylabel="Share free of the event")
+    ticks = [tick for tick in MaxNLocator(6).tick_values(0, horizon) if 0 <= tick <= horizon]
+    for k, arm in enumerate(arms):
+        status, time = trial.history[trial.arm == k].to_numpy().T
+        times, shares = event_curve(time, status)
+        ax.step(
+            np.append(0, times),
+            1 - np.append(0, shares.cumsum()),
+            where="post",
+            label=plain(arm),
+            **line(k),
+        )
+    at_risk = [(trial.history["time"] >= tick).groupby(trial.arm).sum() for tick in ticks]
+    ax.set_xticks(
+        ticks,
+        [
+            "\n".join([f"{tick:g}", "", *map(str, n)])
+            for tick, n in zip(ticks, at_risk, strict=True)
+        ],
+    )
+    ax.set_xlabel(f"Time, and patients at risk in {plain(', then '.join(arms), 60)}")
+    ax.legend()
     return ax
 
 
@@ -67,7 +98,7 @@ def plot_pai(result: PaiResult, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.hist(result.patients["pai"].round(9), bins=30, color=BLUE, edgecolor="white")
     ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.set(xlabel=f"PAI, in units of {plain(result.trial.outcome.name, 30)}", ylabel="Patients")
+    ax.set(xlabel=plain(f"PAI, {result.trial.kind.unit}", 70), ylabel="Patients")
     return ax
 
 

@@ -114,7 +114,8 @@ class Rule:
         if not columns.is_listed(trial.kind.name, accept):
             if same_label(trial.kind.name) != same_label(self.kind.name):
                 refuse_suspect(trial.kind.name, theirs)
-            self.measure.refuse_other_coding(trial.outcome.to_numpy(), trial.outcome.index)
+            for values in trial.kind.scored(trial.outcome, trial.history)[:1]:
+                self.measure.refuse_other_coding(values.to_numpy(), values.index)
 
     def __repr__(self) -> str:
         return f"Rule({self.fitted.model!r}, arms {listing(self.arms)})"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare, refu
 from pai_adapt.read.columns import Label, Names
 from pai_adapt.read.files import UNSELECTED
 from pai_adapt.read.labels import as_labels, find, same_label
-from pai_adapt.read.outcomes import Outcome, kind_of
+from pai_adapt.read.outcomes import Measurement, Outcome, kind_of, refuse_censored_times
 from pai_adapt.read.patients import refuse_patients_as_clusters, refuse_repeats
 
 MAX_PATIENTS = 1_000_000
@@ -57,7 +57,7 @@ class Trial:
     lost: pd.DataFrame
     lost_arm: np.ndarray
     cost: np.ndarray
-    history: np.ndarray
+    history: pd.DataFrame
     n_unselected: int
     clusters: pd.Series | None = None
     strata: pd.Series | None = None
@@ -73,7 +73,6 @@ class Trial:
         predictors: Names,
         better: str,
         categorical: Names = None,
-        event: Label | None = None,
         arms: Names = None,
         cluster: str | None = None,
         strata: Names = None,
@@ -81,6 +80,7 @@ class Trial:
         randomised: bool = True,
         id: str | None = None,
         accept: Names = None,
+        **measurement: Unpack[Measurement],
     ) -> Self:
         """Check a table with one row per patient and pick its columns.
 
@@ -99,6 +99,15 @@ class Trial:
             Predictors whose numbers are codes for categories.
         event : optional
             The label that counts as 1 in a binary outcome. Not needed for 1/0 or yes/no.
+        time, horizon, censored : optional
+            For a time to event, as in `adapt_curve`: `outcome` says how follow-up ended. Gains are
+            in event-free time up to the horizon, and "lower" means fewer or later events.
+        visit, at : optional
+            For a long file, with `id`: the column of visits, and the visit whose score counts.
+            Predictors come from the first visit, and may include the outcome's own column.
+        earlier : list of str, optional
+            For a wide file: the earlier scores, in order. Like earlier visits, they correct for
+            dropout, and nobody is left out for lacking the final score.
         arms : list, optional
             The arms to compare. The default is all of them.
         cluster : str, optional
@@ -129,23 +138,30 @@ class Trial:
         require_choice(randomised, [True, False], "value for randomised:")
         if len(table) > MAX_PATIENTS:
             raise InputError(f"The table has {len(table):,} rows; the limit is {MAX_PATIENTS:,}.")
-        source = columns.get_column(table, outcome)
-        kind = kind_of(source, event)
-        scores, recorded = kind.read(source), as_labels(columns.get_column(table, treatment))
-        if scores.name == recorded.name:
-            raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
-        accepted = columns.match_columns(table, accept)
-        for column in (c for c in [scores, recorded] if c.name not in accepted):
-            refuse_mistakes(column, decisive=True)
-        received = _choose_arms(recorded, arms)
-        kept = (scores.notna() & received.notna()).to_numpy()
-        lost = (scores.isna() & received.notna()).to_numpy()
         id, cluster = (name and columns.get_column(table, name).name for name in (id, cluster))
-        reserved = [scores.name, received.name, id, cluster]
-        baseline = _read_predictors(table, predictors, categorical, reserved)
+        treatment = columns.get_column(table, treatment).name
+        kind = kind_of(table, outcome, id, measurement)
+        if kind.name == treatment:
+            raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
+        accepted, source = columns.match_columns(table, accept), table[kind.name]
+        fixed = [*filter(None, [treatment, cluster]), *columns.match_columns(table, strata)]
+        table, scores, history, known = kind.follow_up(table, fixed)
+        recorded = as_labels(table[treatment])
+        if kind.name not in accepted:
+            refuse_censored_times(kind, table)
+            for column in kind.scored(scores, history):
+                refuse_mistakes(column)
+        if treatment not in accepted:
+            refuse_mistakes(recorded, decisive=True)
+        received = _choose_arms(recorded, arms)
+        kept = known & received.notna().to_numpy()
+        lost = ~known & received.notna().to_numpy()
+        reserved = [treatment, id, cluster, *kind.later_columns]
+        baseline = _read_predictors(table, predictors, categorical, reserved, kind.name)
         clusters = as_labels(table[cluster])[kept] if cluster else None
         flow = _flow(recorded, kept, list(received.cat.categories))
         _require_analysable(scores[kept], received, flow, clusters)
+        kind.check(history[kept], received[kept])
         stratum = _read_strata(table, strata, received.where(kept))
         trial = cls(
             predictors=baseline[kept],
@@ -159,13 +175,13 @@ class Trial:
             lost=baseline[lost],
             lost_arm=received.cat.codes.to_numpy(dtype=int)[lost],
             cost=_read_cost(cost, list(received.cat.categories)),
-            history=np.empty((kept.sum(), 0)),
+            history=history[kept],
             n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
             clusters=clusters,
             strata=None if stratum is None else stratum[kept],
             randomised=randomised,
         )
-        if set(accepted) < set(table.columns):
+        if not set(accepted) >= set(table.columns):
             suspects = baseline.drop(columns=accepted, errors="ignore")
             if clusters is not None and cluster not in accepted:
                 refuse_patients_as_clusters(clusters, trial.predictors)
@@ -175,7 +191,8 @@ class Trial:
             for _, column in suspects[kept | lost].items():
                 screen.check_identifier(column.dropna())
                 refuse_mistakes(column)
-            screen.check_links(suspects[kept], trial.outcome, trial.treatment)
+            seen = kept & scores.notna().to_numpy()
+            screen.check_links(suspects[seen], scores[seen], received[seen])
             if randomised:  # Dropout can unbalance the arms, so those who left count here.
                 allocated = kept | lost
                 units = as_labels(table[cluster])[allocated] if cluster else None
@@ -201,9 +218,11 @@ class Trial:
         return self.treatment.cat.codes.to_numpy(dtype=int)
 
     @cached_property
-    def loss(self) -> np.ndarray:
-        """The outcome, oriented so that lower is better."""
-        return self.sign * self.outcome.to_numpy()
+    def attendance(self) -> pd.DataFrame:
+        """Per arm, the patients seen at each visit, or how their follow-up ended."""
+        return (
+            self.kind.attendance(self.history).groupby(self.treatment.array, observed=False).sum()
+        )
 
     @cached_property
     def cluster(self) -> np.ndarray | None:
@@ -222,6 +241,7 @@ class Trial:
             raw,
             self.arm,
             outcome,
+            self.history.to_numpy(float),
             self.shares,
             self.cost,
             self.randomised,
@@ -332,9 +352,13 @@ def _flow(arms: pd.Series, kept: np.ndarray, compared: list[str]) -> pd.DataFram
 
 
 def _read_predictors(
-    table: pd.DataFrame, patterns: Names, categorical: Names, reserved: list[str | None]
+    table: pd.DataFrame,
+    patterns: Names,
+    categorical: Names,
+    reserved: list[str | None],
+    outcome: str,
 ) -> pd.DataFrame:
-    names = columns.match_columns(table, patterns, reserved)
+    names = columns.match_columns(table, patterns, [*reserved, outcome])
     if not 1 <= len(names) <= MAX_PREDICTORS:
         raise InputError(f"Name 1 to {MAX_PREDICTORS:,} predictors, not {len(names):,}.")
     if clash := [name for name in names if name in reserved]:

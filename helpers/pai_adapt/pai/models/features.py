@@ -76,12 +76,19 @@ class Features:
 
     def unscaled(self, raw: np.ndarray) -> np.ndarray:
         """The columns before they are held within limits, filled in and standardised."""
-        return self._logged(self._expand(raw))
+        return self._logged(self._expand(raw).clip(self._floor))
+
+    @property
+    def _floor(self) -> np.ndarray:
+        """A stray zero in a logged column counts as its lower limit."""
+        least = [(self.codebook.columns[k].spread or [0])[0] for k in self.source_]
+        return np.where(least + self.shift_ <= 0, self.limits_[0], -np.inf)
 
     def spelt(self, k: int) -> str:
         """What `unscaled` column k is."""
         name, shift = self.features_[k], self.shift_[k]
         if np.isfinite(shift):
+            name = f"max({name}, {self._floor[k]:g})" if np.isfinite(self._floor[k]) else name
             return f"ln({name} + {shift:.4g})" if shift else f"ln({name})"
         if self.codebook.columns[self.source_[k]].kind == "ordered" and self.dimensional_[k]:
             return f"steps of {name} above its lowest"

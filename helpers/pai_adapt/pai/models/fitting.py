@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from pai_adapt.errors import InputError
@@ -34,6 +35,7 @@ class Arrays:
     raw: np.ndarray
     arm: np.ndarray
     outcome: np.ndarray
+    history: np.ndarray
     shares: np.ndarray
     cost: np.ndarray
     randomised: bool
@@ -80,12 +82,42 @@ class Training:
             self._prepared[preprocessing] = preprocessor, X
         return self._prepared[preprocessing]
 
-    def expected(self, y: np.ndarray, logistic: bool) -> np.ndarray:
-        """A nuisance fit: the flexible regression of y on the predictors."""
-        features, X = self.prepared(Features)
-        design = Design(X[self.rows], features)
-        fitted = design.regress(y[self.rows], logistic, passes=4)(with_gaps(X, design.gaps))
+    @property
+    def arms(self) -> list[np.ndarray]:
+        return [self.data.arm == position for position in range(len(self.data.cost))]
+
+    def expected(
+        self,
+        y: np.ndarray,
+        logistic: bool,
+        among: np.ndarray | bool = True,
+        extra: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """A nuisance fit: a flexible regression of y on the predictors and `extra` columns."""
+        (features, X), rows = self.prepared(Features), self.rows & among
+        if extra is not None:
+            known = pd.DataFrame(extra[rows])
+            X = np.hstack(
+                [
+                    X,
+                    np.nan_to_num(
+                        (extra - known.mean().to_numpy()) / (known.std().to_numpy() + 1e-9)
+                    ),
+                ]
+            )
+        design = Design(X[rows], features)
+        fitted = design.regress(y[rows], logistic, 4 if extra is None else 2 + logistic)(
+            with_gaps(X, design.gaps)
+        )
         return expit(fitted) if logistic else fitted
+
+    def rate(self, ended: np.ndarray, exposure: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Likewise a Poisson regression: each patient's endings per unit of exposure."""
+        (features, X), rows = self.prepared(Features), self.rows & among & (exposure > 0)
+        design = Design(X[rows], features)
+        return np.exp(
+            design.regress_rate(ended[rows], exposure[rows])(with_gaps(X, design.gaps)).clip(-8, 8)
+        )
 
     def chances(self, labels: np.ndarray) -> np.ndarray:
         """Each patient's modelled chance of each label, clipped to bound their weight."""
@@ -103,7 +135,7 @@ class Training:
     @cached_property
     def loss(self) -> np.ndarray:
         """The training target, oriented so that lower is better, without costs."""
-        return self.data.sign * self.data.outcome
+        return self.data.sign * self.data.kind.target(self.data.outcome, self.data.history, self)
 
     @cached_property
     def unit(self) -> float:

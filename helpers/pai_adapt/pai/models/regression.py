@@ -59,7 +59,11 @@ class Design:
     """Training patients' columns, and the prior `weight` of each."""
 
     def __init__(self, X: np.ndarray, features: Features) -> None:
-        dimensional, norms = features.dimensional_, np.maximum(np.linalg.norm(X, axis=0), 1e-9)
+        extra = np.ones(X.shape[1] - len(features.source_), dtype=int)  # Further numbers.
+        dimensional, norms = (
+            np.append(features.dimensional_, extra > 0),
+            np.maximum(np.linalg.norm(X, axis=0), 1e-9),
+        )
         alike = np.triu(X.T @ X / np.outer(norms, norms) * np.outer(dimensional, dimensional), 1)
         pairs = np.argwhere((np.abs(alike) > ALIKE) & (np.abs(alike) < 0.999))
         pairs = np.column_stack([pairs, alike[tuple(pairs.T)]])
@@ -67,11 +71,11 @@ class Design:
         self.Z, n_gaps = with_gaps(X, self.gaps), len(self.gaps)
         self.search = terms.Search(self.Z[:-1], np.append(dimensional, [True] * n_gaps))
         # A predictor's weight is shared among its levels, whose effects are alike in size.
-        sizes = np.bincount(features.source_)[features.source_]
+        sizes = np.append(np.bincount(features.source_)[features.source_], extra)
         shared = 1 / sizes / max((1 / sizes).sum(), 1)
         self.weight = np.concatenate([shared, np.full(n_gaps, GAP_WEIGHT / max(n_gaps, 1)), [0]])
         levels = (sizes > 2) & ~dimensional
-        blocks = [1.0 * ~levels, levels * features.scale_**2]
+        blocks = [1.0 * ~levels, levels * np.append(features.scale_, extra) ** 2]
         self.blocks = np.array([block / max(block.sum(), 1) for block in blocks])
 
     def regress(self, y: np.ndarray, logistic: bool, passes: int = 3) -> Part:
@@ -82,6 +86,23 @@ class Design:
             target, precision = working(y, fitted, fitted, logistic)
             part = self.solve(target, precision, np.ones(len(y)), MAIN_SHARES, self.weight, part)
             fitted = part(self.Z)
+        assert part is not None
+        return part
+
+    def regress_rate(self, count: np.ndarray, exposure: np.ndarray) -> Part:
+        """The log of the expected count per unit of exposure."""
+        fitted, part = np.full(len(count), np.log(count.sum() / exposure.sum())), None
+        for _ in range(3):
+            mean = np.maximum(exposure * np.exp(fitted), 0.01)
+            part = self.solve(
+                fitted + count / mean - exposure * np.exp(fitted) / mean,
+                mean,
+                np.ones(len(count)),
+                MAIN_SHARES,
+                self.weight,
+                part,
+            )
+            fitted = part(self.Z).clip(-8, 8)
         assert part is not None
         return part
 
