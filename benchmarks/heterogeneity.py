@@ -1,5 +1,6 @@
-"""Error rates beside the gain's, in simulated trials: python benchmarks/heterogeneity.py"""
+"""Error rates beside the gain's, in simulated trials: python benchmarks/heterogeneity.py [word]"""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,8 @@ from pai_adapt.pai.measures.modifiers import find_modifiers
 from pai_adapt.pai.study import DESIGNS, Scenario
 from pai_adapt.parallel import run_tasks
 
-TRIALS, EFFECT = 400, 3.2
-BASE = Scenario(400, average_effect=EFFECT, n_predictors=12, missing=0.04)
+EFFECT = 3.2
+BASE = Scenario(400, trials=400, average_effect=EFFECT, n_predictors=12, missing=0.04)
 CELLS = {
     "1:1": BASE,
     "3:1": replace(BASE, allocation="3:1"),
@@ -20,6 +21,7 @@ CELLS = {
         name: replace(BASE, design=name) for name in DESIGNS if name not in ("parallel", "external")
     },
 }
+CELLS["ratio by site"] = replace(CELLS["ratio by site"], trials=1200)
 
 
 def constant_effect(scenario: Scenario, number: int) -> tuple[bool, bool, bool]:
@@ -52,10 +54,13 @@ def confirmed(number: int) -> bool | None:
 
 if __name__ == "__main__":
     print("| Design | Global test | Any predictor | Coverage |\n|---|---|---|---|")
-    for name, scenario in CELLS.items():
-        tasks = [(scenario, number) for number in range(TRIALS)]
-        rates = np.mean([*run_tasks(constant_effect, tasks, TRIALS, -1, "trial")], axis=0)
+    word = " ".join(sys.argv[1:])
+    for name, scenario in ((name, each) for name, each in CELLS.items() if word in name):
+        tasks = [(scenario, number) for number in range(scenario.trials)]
+        rates = np.mean([*run_tasks(constant_effect, tasks, len(tasks), -1, "trial")], axis=0)
         print(f"| {name} |", " | ".join(f"{100 * rate:.1f}" for rate in rates), "|", flush=True)
+    if word:
+        sys.exit()
     seconds = [
         x
         for x in run_tasks(confirmed, [(k,) for k in range(200)], 200, -1, "trial")

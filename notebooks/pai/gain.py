@@ -115,7 +115,7 @@ Where patients differ:
 # ## Can the test be trusted?
 #
 # These stored results come from simulated trials with 40 complete predictors and an outcome SD of
-# 8. They use 3 × 5-fold cross-validation, or 10 × 5-fold where 614 patients differ in their effect.
+# 8. They use 3 × 5-fold cross-validation, or 10 × 5-fold for advanced where 614 patients differ.
 # For the paper's test we average each trial's share of significant repetitions.
 # *Coverage* is how often the 90% interval held the true gain of the rules fitted in the folds. The
 # *direct* pipeline is the subject of [the next chapter](direct.ipynb).

@@ -103,8 +103,8 @@ def _stored_studies() -> dict[str, list[Scenario]]:
             small = Scenario(261, (pipeline,), trials, allocation=allocation)
             gain += [replace(small, average_effect=effect) for effect in (0, 0.8, 3.2)]
             gain.append(replace(small, trials=400, individual_sd=4))
-        large = Scenario(614, ("advanced", "direct"), 400, 0, 4, allocation, repeats=10)
-        gain.append(large)
+        large = Scenario(614, ("advanced",), 400, 0, 4, allocation, repeats=10)
+        gain += [large, replace(large, pipelines=("direct",), repeats=3)]
     gain.append(Scenario(614, ("advanced",), 400, average_effect=3.2))
     designs = []
     for design, effect in product(DESIGNS, (0, 3.2)):

@@ -19,6 +19,8 @@ DRAWS = 1999
 MAX_PAIRED = 25
 # More independent units than this are pooled at random, which saves time and loses nothing.
 MAX_UNITS = 4000
+# Adjusting for confounders leaves a little bias that no redraw shows, so the redraws are widened.
+CONFOUNDING_MARGIN = 1.1
 
 
 def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
@@ -120,15 +122,15 @@ class _Draws:
                 [np.ones(pooled.shape[0]), rng.choice([-1, 1], (DRAWS, pooled.shape[0]))]
             )
             self.multipliers = np.tile(signs.astype(np.float32), (len(values), 1, 1))
+        self.widening = np.append(1, np.full(DRAWS, 1 if trial.randomised else CONFOUNDING_MARGIN))
         self.sums = [pooled * (each / (each.std() or 1)) for each in values]
 
     def statistics(self, terms: np.ndarray) -> np.ndarray:
         """Arms × draws × terms."""
         terms = terms - terms.mean(axis=0)
         by_unit = np.array([each @ terms for each in self.sums], dtype=np.float32)
-        return (
-            self.multipliers @ by_unit / np.sqrt(self.multipliers**2 @ by_unit**2 + 1e-12)
-        ).astype(float)
+        errors = np.sqrt(self.multipliers**2 @ by_unit**2 + 1e-12)
+        return self.multipliers @ by_unit / errors * self.widening[:, None]
 
     def slope(self, arm: int, term: np.ndarray) -> dict[str, float]:
         """How that arm's effect changes with a centred term, with a leverage-corrected error."""
