@@ -17,6 +17,8 @@ DESIGNS = {
     "rare outcome": -4.8,
     "case-control": -3.0,
     "competing risks": -1.0,
+    "30 clusters": -1.0,
+    "125 clusters": -1.0,
 }
 
 
@@ -43,6 +45,13 @@ def simulate(design: str, number: int, truths: dict, prevalence: float) -> list[
     rng, options = np.random.default_rng([1, number]), {}
     risks = risks_of(design, 20 * N if design == "case-control" else N, rng)
     y = rng.random(len(risks)) < risks["new"]
+    if design.endswith("clusters"):  # Rows of a cluster share half of each predictor and of chance.
+        cluster = np.arange(N) % int(design.split()[0])
+        x, z, luck = (
+            rng.standard_normal((3, N)) + rng.standard_normal((3, N))[:, cluster]
+        ) / 2**0.5
+        risks = pd.DataFrame({"old": x - 1, "new": x + z - 1}).apply(special.expit)
+        y, options = special.ndtr(luck) < risks["new"], {"cluster": cluster}
     while not y.any():  # A sample without events is refused, so it has no interval to check.
         y = rng.random(len(risks)) < risks["new"]
     if design == "case-control":

@@ -57,6 +57,14 @@ def explaining() -> tuple:
     return partial(pai_adapt.shap_values, rule, table), 1
 
 
+def thresholds(count: int, timed: bool) -> tuple:
+    rng = np.random.default_rng(2)
+    risks = dict(zip(["old", "new"], rng.beta(2, 5, (2, 20_000)), strict=True))
+    options = {"time": rng.exponential(5, 20_000), "horizon": 4} if timed else {}
+    y, t = rng.random(20_000) < risks["new"], np.linspace(0.01, 0.9, count)
+    return partial(pai_adapt.adapt_difference, risks, y, t, band=True, **options), 1
+
+
 def command(*arguments: str) -> tuple:
     return partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), 1
 
@@ -114,6 +122,16 @@ ROWS = [
             ("probast", 60),
         ]
         for how in ("command", "papermill")
+    ],
+    *[
+        (
+            f"differences with bands, 20,000 rows, {count:,} thresholds{', event times' * timed}",
+            thresholds,
+            count,
+            timed,
+        )
+        for timed in (False, True)
+        for count in (100, 1000)
     ],
     ("direct, 100 × 5, 614 × 57", analysis, 614, 57, 0.04, 0, 100),
     (

@@ -1,3 +1,5 @@
+from .adapt.calibration import calibration_curve as calibration_curve
+from .adapt.calibration import calibration_table as calibration_table
 from .adapt.compare import adapt_difference as adapt_difference
 from .adapt.compare import best_ranges as best_ranges
 from .adapt.curve import adapt_curve as adapt_curve
@@ -5,9 +7,11 @@ from .adapt.index import adapt_index as adapt_index
 from .adapt.index import binary_test as binary_test
 from .adapt.index import rating_table as rating_table
 from .adapt.markers import marker_risks as marker_risks
-from .adapt.metrics import calibration_table as calibration_table
+from .adapt.metrics import accuracy_table as accuracy_table
+from .adapt.metrics import auc_difference as auc_difference
 from .adapt.metrics import risk_distribution as risk_distribution
 from .adapt.metrics import risk_metrics as risk_metrics
+from .adapt.metrics import roc_table as roc_table
 from .errors import InputError as InputError
 from .pai.composite import composite_outcome as composite_outcome
 from .pai.crossval import compare_pipelines as compare_pipelines

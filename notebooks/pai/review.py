@@ -79,7 +79,8 @@ show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "T
 questions = probast.QUESTIONS.query("domain == 'analysis'")[["text"]]
 show_table(
     questions.assign(answer=ratings.loc["DeRubeis 2014"]),
-    "The review's answers for DeRubeis et al. (2014). The questions are paraphrased.",
+    "The review's answers for DeRubeis et al. (2014). The questions are paraphrased. The review "
+    "read 4.1 as asking for 20 patients per candidate predictor.",
 )
 
 # %% [markdown]

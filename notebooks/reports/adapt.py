@@ -21,7 +21,7 @@ outcome: str = ""  # the column with what happened, or with how follow-up ended
 risks: str = ""  # columns of predicted probabilities, such as old,new
 markers: str = ""  # columns of measurements to turn into risks by cross-validation
 threshold: str = ""  # the threshold to conclude at, such as 0.2, or a range such as 0.1,0.3
-thresholds: str = ""  # the thresholds to draw, if not 0.01 to 0.99
+thresholds: str = ""  # the thresholds to draw, as a list or the two ends of a range
 event: str = ""  # the label of the event, unless 1/0 or yes/no
 prevalence: float = None  # the population's prevalence, for a case-control sample
 weights: str = ""  # a column of sampling weights
@@ -46,12 +46,16 @@ overwrite: bool = False  # replace earlier results in that folder
 # %%
 import pandas as pd
 from pai_adapt import (
+    accuracy_table,
     adapt_curve,
     adapt_difference,
+    auc_difference,
     best_ranges,
+    calibration_curve,
     calibration_table,
     risk_distribution,
     risk_metrics,
+    roc_table,
 )
 from pai_adapt.adapt import narrative, plots
 from pai_adapt.adapt.inputs import read_inputs
@@ -70,7 +74,8 @@ report = Report("ADAPT", settings)
 inputs = read_inputs(settings)
 models, y, design = inputs.risks, inputs.outcome, inputs.design
 curve = adapt_curve(models, y, inputs.thresholds, harm=inputs.harm, band=True, **design)
-ranges = best_ranges(curve)
+ranges, metrics = best_ranges(curve), risk_metrics(models, y, inputs.markers, **design)
+digits = narrative.digits(curve)
 
 # %%
 conclusion = narrative.describe_ranges(ranges)
@@ -92,17 +97,18 @@ report.add(
     Text("" if data else "These data are simulated. No file was given, so this is an example."),
     Heading("Conclusion"),
     Text(conclusion, lead=True),
+    Text(narrative.calibration_text(metrics)),
     Text(narrative.cohort_text(curve, settings, design)),
     Text(
         "A patient is positive when their risk is above the threshold. If a model was fitted to "
         "these same patients, every figure here flatters it."
     ),
     Text(reading_notes(inputs.table)),
-    Table(at_ends[list(shown)].rename(columns=shown), "At the chosen threshold.", digits=3),
+    Table(at_ends[list(shown)].rename(columns=shown), "At the chosen threshold.", digits),
     Table(
         ranges.set_axis(["best", "from", "to"], axis=1),
         "The highest estimate, by threshold. A short run is usually chance.",
-        digits=3,
+        digits,
     ),
     Facts({**curve.loc[0, ["n", "n_left_out", "prevalence"]], "simulated": not data}),
     Facts({"conclusion": conclusion, "best_ranges": ranges}),
@@ -110,19 +116,36 @@ report.add(
 )
 if time:
     report.add(Table(inputs.endings(), "How follow-up ended."))
-if markers:
-    note = "Markers became risks by 10-fold logistic regression. Intervals take the risks as given."
-    report.add(Text(note))
+if len(inputs.chosen):
+    accuracy = accuracy_table(models, y, inputs.chosen, **design)
+    report.add(
+        Table(accuracy, "Accuracy at the chosen threshold, with 95% intervals.", digits),
+        Csv("accuracy", accuracy),
+    )
 
 # %% [markdown]
 # Models are compared patient by patient: each with the null model, and the others with the first.
 
+
 # %%
+def add_curve(plot, table, name, caption, *options):
+    drawn = plot(table[table["threshold"] <= inputs.top], *options)
+    report.add(Figure(plots.mark_thresholds(drawn, inputs.chosen), name, caption))
+
+
+drawn = inputs.thresholds[inputs.thresholds <= inputs.top]
+report.add(
+    Heading("Curves"),
+    Text(
+        f"They are drawn at {len(drawn)} thresholds from {drawn[0]:g} to {drawn[-1]:g}."
+        + " Dashes mark your choice." * bool(len(inputs.chosen))
+    ),
+)
 caption = (
     "Observed ADAPT with 95% simultaneous bands. A model is useful where it is above the "
     "triangle's lower edges, which are treating all and treating none."
 )
-report.add(Heading("Curves"), Figure(plots.plot_adapt(curve), "adapt", caption))
+add_curve(plots.plot_adapt, curve, "adapt", caption)
 rivals = {"null": "the better of treating all and none"} | {
     name: name for name in models.columns[:-1][:1]
 }
@@ -131,25 +154,31 @@ for number, (name, rival) in enumerate(rivals.items(), 1):
     options = {"reference": name, "harm": inputs.harm, "band": True}
     differences.append(adapt_difference(models, y, inputs.thresholds, **options, **design))
     caption = f"Paired differences from {rival}, with 95% simultaneous bands."
-    report.add(Figure(plots.plot_difference(differences[-1]), f"difference_{number}", caption))
+    add_curve(plots.plot_difference, differences[-1], f"difference_{number}", caption)
 for measure, caption in {
     "net_benefit": "The decision curve. It ranks the models exactly as observed ADAPT does.",
     "standardised_net_benefit": "Net benefit as a share of what a perfect model would give.",
     "interventions_avoided": "Interventions avoided against treating all, net of missed events.",
 }.items():
-    report.add(Figure(plots.plot_decision_curve(curve, measure), measure, caption))
+    add_curve(plots.plot_decision_curve, curve, measure, caption, measure)
 report.add(Csv("differences", pd.concat(differences)))
 
 # %%
-metrics = risk_metrics(models, y, inputs.markers, **design)
-groups, spread = calibration_table(models, y, **design), risk_distribution(models, y, **design)
+groups, smooth = calibration_table(models, y, **design), calibration_curve(models, y, **design)
+spread = risk_distribution(models, y, top=inputs.top, **design)
+roc, aucs = (
+    measure(models, y, inputs.markers, **design) for measure in (roc_table, auc_difference)
+)
 report.add(
     Heading("Discrimination and calibration"),
     Table(narrative.metrics_table(metrics), "Measured on outcomes, with 95% intervals."),
+    Table(aucs, "Paired differences in AUC, with 95% intervals.", 3),
+    Figure(plots.plot_roc(roc), "roc", "ROC curves."),
     Figure(
-        plots.plot_calibration(groups),
+        plots.plot_calibration(groups, smooth=smooth),
         "calibration",
-        "Observed against predicted risk in up to ten groups by quantile, with 95% intervals.",
+        "Observed against predicted risk: a smooth curve, and up to ten groups, with 95% "
+        "intervals.",
     ),
     Figure(
         plots.plot_distribution(spread),
@@ -158,6 +187,11 @@ report.add(
     ),
     Facts({"metrics": metrics.reset_index()}),
     Csv("metrics", metrics),
+    Csv("auc_differences", aucs),
+    Csv("roc", roc),
     Csv("calibration", groups),
+    Csv("calibration_curve", smooth),
+    Heading("For the manuscript"),
+    Text(narrative.methods_text(curve, settings, design)),
 )
 report.save()

@@ -18,6 +18,8 @@
 
 # %% tags=["parameters"]
 data: str = ""  # the filled-in sheet, a row per analysis
+instrument: str = "probast"  # or for PROBAST+AI, ai-development or ai-evaluation
+studies: str = ""  # development or validation, for rows with no type
 second_rater: str = ""  # a second rater's sheet, to measure agreement
 disregard: str = ""  # signalling questions to leave out of the suggestions, such as 3.5
 effect: str = ""  # the column of effect sizes, if it is not called effect_size
@@ -48,18 +50,26 @@ judged, suggested = probast.judge(ratings, disregard), probast.suggest(ratings, 
 
 # %%
 overall = {key: (judged["risk_overall"] == key).sum() for key in ["low", "unclear", "high"]}
-unanswered = ratings[probast.SIGNALLING.index].isna().sum(axis=None)
+asked, answers = probast.questions(ratings), probast.answers(ratings)
+unanswered, unrated = answers.isna().sum(axis=None), judged["risk_overall"].isna().sum()
+from_answers = (judged.notna() & ratings[judged.columns].isna()).sum(axis=None)
+subject = "concern about quality" if instrument == "ai-development" else "risk of bias"
 counts = "low in {low}, unclear in {unclear} and high in {high}".format(**overall)
+counts += f"; {unrated} could not be rated" if unrated else ""
 report.add(
-    Text("" if data else "No file was given. These are the ratings by Meinke and colleagues."),
+    Text("" if data else "No file was given. Any ratings here are by Meinke and colleagues."),
     Heading("Judgements"),
-    Text(f"Analyses rated: {len(ratings)}. The overall risk of bias is {counts}.", lead=True),
+    Text(f"Analyses rated: {len(ratings)}. The overall {subject} is {counts}.", lead=True),
     Text(
-        "The assessor's judgement stands wherever one was given; elsewhere it is suggested from "
-        f"the answers. Signalling questions left empty: {unanswered}. A domain with an empty "
-        "question is never suggested to be low."
+        f"The assessor's judgement stands wherever one was given; {from_answers} others follow "
+        "from "
+        f"the answers or the domains. Signalling questions left empty: {unanswered}. Where "
+        "neither settles a judgement, it is shown as not rated."
     ),
-    Text(reading_notes(inputs.table)),
+    Text(
+        f"Lines that are no study: {len(inputs.table) - len(ratings)}. Columns not used: "
+        f"{', '.join(inputs.unused) or 'none'}. {reading_notes(inputs.table)}"
+    ),
     Figure(plots.plot_summary(judged), "summary", "Judgements by domain."),
     Text("" if "applicability_overall" in judged else "Applicability was not rated."),
     Facts({"n": len(ratings), "risk_overall": overall, "n_unanswered": unanswered}),
@@ -68,17 +78,19 @@ report.add(
 )
 
 # %%
-answers = ratings[probast.QUESTIONS.index]
+given = ratings[asked.index].dropna(axis=1, how="all")
+shown = {"judgements": judged} | ({} if given.empty else {"answers": given})
 report.add(Heading("Ratings by analysis"))
 for page, first in enumerate(range(0, len(ratings), 60), 1):
-    for name, cells in {"judgements": judged, "answers": answers}.items():
+    for name, cells in shown.items():
         lights = plots.plot_traffic_lights(cells[first : first + 60])
         report.add(Figure(lights, f"{name}_{page}", f"{name.capitalize()} for each analysis."))
+if not given.empty:
+    report.add(Figure(plots.plot_summary(given), "questions", "Answers by signalling question."))
 report.add(
-    Figure(plots.plot_summary(answers), "questions", "Answers by signalling question."),
-    Table(probast.QUESTIONS, "The signalling questions, paraphrased."),
-    Csv("blank_sheet", probast.blank_sheet()),
-    Csv("questions", probast.QUESTIONS),
+    Table(asked, "The signalling questions, paraphrased."),
+    Csv("blank_sheet", probast.blank_sheet(instrument)),
+    Csv("questions", asked),
 )
 
 # %%
@@ -95,11 +107,12 @@ report.add(
     Csv("audit", audit),
 )
 if second_rater:
-    second = inputs.second_rater.fillna(probast.judge(inputs.second_rater, disregard))
-    agreement = probast.agreement(ratings.fillna(judged), second)
+    agreement = probast.agreement(ratings, inputs.second_rater)
     report.add(
         Heading("Agreement between raters"),
-        Table(agreement, "The share agreed and Cohen's kappa, undefined if all answers are alike."),
+        Table(
+            agreement, "Where both gave a rating: the share agreed, and Cohen's kappa if defined."
+        ),
         Facts({"agreement": agreement.reset_index()}),
         Csv("agreement", agreement),
     )
@@ -110,7 +123,7 @@ if inputs.effects.count():
         Heading("Effect size by risk of bias"),
         Text(f"Analyses with an effect size: {inputs.effects.count()}. This is descriptive only."),
     )
-    for name, rated in judged[probast.RISKS].join(ratings[probast.ADDITIONS]).items():
+    for name, rated in judged[probast.RISKS].join(ratings.filter(probast.ADDITIONS)).items():
         if name == "risk_overall" or rated[inputs.effects.notna()].nunique() > 1:
             caption = "Each analysis's effect size by its rating. Lines are unweighted means."
             report.add(

@@ -14,6 +14,7 @@ from pai_adapt import (
     best_ranges,
     risk_metrics,
 )
+from pai_adapt.adapt import estimate
 from pytest import approx
 from scipy import special, stats
 
@@ -251,3 +252,18 @@ def test_copies_within_a_cluster_add_no_precision():
         assert clustered.to_numpy() == approx(
             score(risks["new"], y)[clustered.columns].to_numpy(), abs=2e-4
         )
+
+
+def test_many_thresholds_are_scored_as_few_are(monkeypatch):
+    risks, y = simulate(np.random.default_rng(0), 3000)
+    t = np.linspace(0.1, 0.7, 400)
+    in_parts = adapt_curve(risks, y, t, band=True), adapt_difference(risks, y, t, band=True)
+    monkeypatch.setattr(estimate, "AT_ONCE", 400)
+    for ours, whole in zip(
+        in_parts,
+        (adapt_curve(risks, y, t, band=True), adapt_difference(risks, y, t, band=True)),
+        strict=True,
+    ):
+        bands = ["band_low", "band_high"]
+        pd.testing.assert_frame_equal(ours.drop(columns=bands), whole.drop(columns=bands))
+        assert list(ours[bands] @ [-1, 1]) == approx(list(whole[bands] @ [-1, 1]), rel=0.04)

@@ -2,11 +2,22 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from pai_adapt import InputError, calibration_table, marker_risks, risk_distribution, risk_metrics
+from pai_adapt import (
+    InputError,
+    accuracy_table,
+    adapt_curve,
+    auc_difference,
+    calibration_curve,
+    calibration_table,
+    marker_risks,
+    risk_distribution,
+    risk_metrics,
+    roc_table,
+)
 from pytest import approx
 from scipy import special
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from statsmodels.stats.proportion import proportion_confint
 
@@ -125,3 +136,93 @@ def test_the_intercepts_error_under_a_stated_prevalence():
         ["calibration_intercept", "calibration_intercept_high"]
     ].T.to_numpy()
     assert (high - estimate).mean() / 1.96 == approx(estimate.std(), rel=0.12)
+
+
+@pytest.mark.parametrize("design", ["plain", "weights", "prevalence", "censoring"])
+def test_the_further_measures_agree_with_their_references(sample, design):
+    (risk, y), rng = sample, np.random.default_rng(2)
+    options, w = {}, np.ones(500)
+    if design == "weights":
+        options = {"weights": (w := rng.uniform(1, 3, 500))}
+    if design == "prevalence":
+        options, w = {"prevalence": 0.1}, np.where(y, 0.1 / y.mean(), 0.9 / (~y).mean())
+    if design == "censoring":  # A fifth are lost at time 1, after the early events.
+        time, lost = np.where(y, rng.choice([0.5, 2], 500), 9), rng.random(500) < 0.2
+        lost &= time > 1
+        w = np.where(time < 1, 1, ~lost / (1 - lost[time > 1].mean()))
+        options, y = {"time": np.where(lost, 1, time), "horizon": 5}, y & ~lost
+    row, everyone = (
+        risk_metrics(risk, y, **options).iloc[0],
+        np.ones(500) if design == "censoring" else w,
+    )
+    assert row["observed_expected"] == approx(
+        np.average(y, weights=w) / np.average(risk, weights=everyone)
+    )
+    assert row["brier"] == approx(brier_score_loss(y, risk, sample_weight=w))
+    x = special.logit(risk)
+    knots = np.quantile(x, [0.05, 0.35, 0.65, 0.95], method="inverted_cdf")
+
+    def basis(at):
+        cubes = (at[:, None] - knots).clip(0) ** 3
+        steps = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+        return np.column_stack([np.ones(len(at)), at, steps[:, :2] - steps[:, 2:]])
+
+    fit = sm.GLM(1 * y[w > 0], basis(x[w > 0]), sm.families.Binomial(), var_weights=w[w > 0]).fit(
+        cov_type="HC0"
+    )
+    assert row["ici"] == approx(
+        np.average(np.abs(fit.predict(basis(x)) - risk), weights=everyone), abs=1e-6
+    )
+    smooth = calibration_curve(risk, y, **options)
+    reference = fit.get_prediction(basis(special.logit(smooth["predicted"].to_numpy())))
+    assert list(smooth["observed"]) == approx(reference.predicted_mean, abs=1e-6)
+    if design in ("plain", "weights"):
+        assert smooth[["low", "high"]].to_numpy() == approx(reference.conf_int(), abs=1e-5)
+    roc = roc_table(risk, y, **options)
+    assert np.trapezoid(roc["sensitivity"], 1 - roc["specificity"]) == approx(
+        roc_auc_score(y, risk, sample_weight=w)
+    )
+    (tn, fp), (fn, tp) = confusion_matrix(y, risk > 0.305, sample_weight=w)
+    expected = [tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), tn / (tn + fn)]
+    ours = adapt_curve(risk, y, [0.305], **options).loc[
+        0, ["sensitivity", "specificity", "ppv", "npv"]
+    ]
+    assert list(accuracy_table(risk, y, 0.305, **options)["estimate"]) == approx(list(ours))
+    # With censoring, ours is estimated among the positives, and the reference in everyone.
+    assert list(ours) == approx(expected, abs=0.02 if design == "censoring" else 1e-9)
+
+
+def test_the_further_intervals(sample):
+    risk, y = sample
+    other = special.expit(special.logit(risk) + np.random.default_rng(1).normal(size=500))
+    row, errors = risk_metrics(risk, y).iloc[0], (risk - y) ** 2
+    assert row["brier_high"] - row["brier"] == approx(1.96 * errors.std() / 500**0.5, rel=1e-3)
+    left_out = [np.log(np.delete(y, k).mean() / np.delete(risk, k).mean()) for k in range(500)]
+    assert np.log(row["observed_expected_high"] / row["observed_expected"]) == approx(
+        1.96 * np.std(left_out) * 499**0.5, rel=0.01
+    )
+    pair = auc_difference({"a": risk, "b": other}, y).iloc[0]
+    wins = [np.sign(each[y, None] - each[~y]) / 2 for each in (other, risk)]
+    placed = wins[0] - wins[1]
+    margin = 1.96 * np.sqrt(
+        placed.mean(axis=1).var() / y.sum() + placed.mean(axis=0).var() / (~y).sum()
+    )
+    assert [pair["difference"], pair["high"] - pair["difference"]] == approx(
+        [placed.mean(), margin], rel=1e-3
+    )
+    ours = accuracy_table(risk, y, 0.305).set_index("measure")
+    for measure, (part, of) in {
+        "sensitivity": (risk > 0.305, y),
+        "npv": (~y, risk < 0.305),
+    }.items():
+        assert list(ours.loc[measure, ["low", "high"]]) == approx(
+            proportion_confint(part[of].sum(), of.sum(), method="wilson")
+        )
+
+
+def test_a_few_risks_of_zero_do_not_drag_the_slope(sample):
+    risk, y = sample
+    zeroed = np.where(risk < 0.025, 0, risk)
+    plain, row = risk_metrics({"plain": risk, "zeroed": zeroed}, y).to_dict("records")
+    assert row["n_certain"] == (risk < 0.025).sum() > 10
+    assert row["calibration_slope"] == approx(plain["calibration_slope"], rel=0.03)

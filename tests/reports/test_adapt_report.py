@@ -41,7 +41,11 @@ def test_the_conclusion_and_tables_with_a_harm(run_report, data):
         "net benefit is # true positives per 100 patients (95% interval # to #)"
     ) == approx(100 * (own.mean() + np.array([0, -margin, margin])), abs=0.011)
     assert "'new' does better than treating all or none" in ran.text
-    assert "'old' does worse than 'new'" in ran.text
+    behind = benefits(data["old"], data["y"], 0.4) - own
+    assert ran.numbers(
+        "'old' does worse than 'new': # true positives per 100 patients (95% interval # to"
+    ) == approx([100 * behind.mean(), 100 * (behind.mean() - 1.96 * behind.sem())], abs=0.011)
+    assert "Test harms were subtracted (new:0.01)" in ran.text
     assert ran.numbers("rests on # patients; # incomplete") == [3000, 0]
     assert ran.numbers("is #%, observed") == approx([100 * data["y"].mean()], abs=0.051)
     shown = ran.table("At the chosen")["net benefit"]
@@ -80,7 +84,11 @@ def test_a_marker_over_a_range(run_report, data):
     ("risk", "thresholds", "claim"),
     [
         (lambda d: 1 - d["new"], [0.4], "does worse than treating all or none."),
-        (lambda d: 0 * d["new"], [0.6], "is not shown to differ from treating all or none."),
+        (lambda d: 0 * d["new"], [0.6], "ties exactly with treating all or none."),
+        (lambda d: 1 - d["new"], [0.6], "no reason to use a model here: treat none."),
+        (lambda d: 1 - d["new"], [0.1], "no reason to use a model here: treat all."),
+        (lambda d: d["new"], [0.4], "So treat those whose risk by 'm' is above"),
+        (lambda d: 0.61 * (d.index < 3), [0.6], "is not shown to differ from treating all"),
         (lambda d: d["new"], [0.4, 0.5, 0.999], "at 2 of the 3 checked (40% to 50%); elsewhere"),
     ],
 )
@@ -118,3 +126,23 @@ def test_several_lesions_need_a_cluster(run_report, data, name):
 def test_copies_are_found_without_an_id(run_report, data):
     with pytest.raises(InputError, match="as if patients repeated"):
         run_report("adapt", data=pd.concat([data[:200]] * 5), outcome="y", risks="new")
+
+
+def test_a_rare_outcome_gets_its_own_range_and_digits(run_report):
+    rng = np.random.default_rng(0)
+    risk = rng.beta(1, 999, 100_000)
+    table = pd.DataFrame({"y": 1 * (rng.random(100_000) < risk), "double": 2 * risk})
+    ran = run_report("adapt", data=table, outcome="y", risks="double", threshold="0.002")
+    count, _, top = ran.numbers("drawn at # thresholds from # to #")
+    assert count > 50
+    assert top < 0.02
+    gained, patients = ran.numbers("net benefit is # true positives per # patients")
+    assert gained / patients == approx(
+        benefits(table["double"], table["y"], 0.002).mean(), rel=0.02
+    )
+    assert "The risks of 'double' are too high" in ran.text
+
+
+def test_two_thresholds_to_draw_are_a_range(run_report, data):
+    ran = run_report("adapt", data=data, outcome="y", risks="new", thresholds="0.05,0.4")
+    assert ran.numbers("drawn at # thresholds from # to #") == [41, 0.05, 0.4]

@@ -67,19 +67,30 @@ def test_question_4_8_follows_from_the_additions(review):
     ("changes", "overall"),
     [
         ({}, "low"),
-        ({"q1.1": "NA", "q1.2": "NA"}, "unclear"),
+        ({"q1.1": "NA", "q1.2": "NA"}, "not rated"),
         ({"RoB analysis": "high"}, "high"),
         ({"Overall risk of bias": "high"}, "high"),
         ({"q2.1": "probably yes", "q4.5": "N/A"}, "low"),
         ({"q2.1": " ni"}, "unclear"),
-        ({"q2.1": None}, "unclear"),
+        ({"q2.1": None}, "not rated"),
+        ({"D1": "High RoB"}, "high"),
+        ({"Domain 2": "–"}, "high"),
+        ({"Overall": "high", "Comments on bias": "small"}, "high"),
+        ({"q2.1": "Y / PY", "Outcome": "death", "Participants": 120}, "low"),
+        ({"q2.1": "N/PN"}, "high"),
+        ({"q4.5": None, "q4.8": None, "q4.9": None, "Study type": "Validation"}, "low"),
         ({"q2.1": "NI", "q2.2": "PN"}, "high"),
         ({"q2.1": "No", "risk_predictors": "Low risk"}, "low"),
         ({"q2.1": "N", "Risk overall": "unclear"}, "unclear"),
     ],
 )
 def test_judgements(changes, overall):
-    assert probast.judge(probast.read_ratings(sheet(**changes)))["risk_overall"].item() == overall
+    assert (
+        probast.judge(probast.read_ratings(sheet(**changes)))["risk_overall"]
+        .fillna("not rated")
+        .item()
+        == overall
+    )
 
 
 def test_applicability_is_the_worst_of_three_domains():
@@ -101,7 +112,8 @@ def test_kappa_agrees_with_scikit_learn(review):
     ("table", "message"),
     [
         (sheet(**{"q1.1": "maybe"}), "q1.1.*row 0.*maybe"),
-        (sheet(Overall="high"), "risk_overall"),
+        (sheet(**dict.fromkeys(["q4.5", "q4.8", "q4.9"])), "validation study"),
+        (sheet(**{"q1.3": "Y"}), "instrument="),
         (sheet().drop(columns="q3.2"), "q3.2"),
         (sheet(risk_analyis="high"), "Did you mean 'risk_analysis'"),
         (pd.concat([sheet(), sheet()], ignore_index=True), "rated twice"),
@@ -122,3 +134,72 @@ def test_sixty_studies_stay_legible():
     )
     assert len({plots.COLOURS[key] for key in ["Y", "N", "NI", "NA", "unclear"]}) == 5
     plt.close(ax.figure)
+
+
+def test_judgements_alone_with_a_legend_and_a_total():
+    rows = [
+        ["A", "+", "+", "+", "+"],
+        ["B", "+", "+", "+", "−"],
+        ["C", "?", "+", "+", "+"],
+        ["Total", 3, 3, 3, 3],
+        ["+ = low risk"],
+    ]
+    table = pd.DataFrame(
+        rows, columns=["Author", "Participants", "Predictors", "Outcome", "Analysis"]
+    )
+    ratings = probast.read_ratings(table.assign(Weight=1))
+    assert dict(probast.judge(ratings)["risk_overall"]) == {"A": "low", "B": "high", "C": "unclear"}
+    assert ratings.attrs["unused"] == ["Weight"]
+
+
+def test_what_nobody_rated_is_neither_reported_nor_agreed_on():
+    table = pd.concat([sheet(study=f"S{k}") for k in range(5)], ignore_index=True)
+    table.loc[0, probast.APPLICABILITY] = "low"
+    ratings = probast.read_ratings(table)
+    assert probast.judge(ratings)["applicability_overall"].count() == 1
+    assert probast.agreement(ratings, ratings).loc["applicability_overall", "rated"] == 1
+
+
+def test_the_audit_names_the_question():
+    ratings = probast.read_ratings(
+        sheet(**{"q2.2": "PN", "q2.3": "NI", "D2": "low", "Overall": "high"})
+    )
+    assert list(probast.audit(ratings)["because"]) == ["q2.2: PN", "nothing raises a concern"]
+
+
+@pytest.mark.parametrize(("instrument", "count"), [("ai-development", 16), ("ai-evaluation", 18)])
+def test_probast_ai(instrument, count):
+    blank = probast.blank_sheet(instrument)
+    asked = list(blank.filter(regex="^q"))
+    table = pd.DataFrame(
+        [{"study": name} | dict.fromkeys(asked, "Y") for name in "AB"], columns=blank.columns
+    )
+    table.loc[1, "q2.4"] = "N"
+    assert len(asked) == count
+    assert list(probast.judge(probast.read_ratings(table, instrument))["risk_predictors"]) == [
+        "low",
+        "high",
+    ]
+
+
+def test_a_sheet_of_format_1_opens_whole():
+    header = "study analysis q1.1 q1.2 q2.1 q2.2 q2.3 q3.1 q3.2 q3.3 q3.4 q3.5 q3.6 q4.1 q4.2 q4.3 "
+    header += "q4.4 q4.5 q4.6 q4.7 q4.8.1 q4.8.2 q4.8 q4.9 risk_participants risk_predictors "
+    header += "risk_outcome risk_analysis risk_overall applicability_participants "
+    header += "applicability_predictors applicability_outcome applicability_overall effect_size"
+    cells = [
+        "Low",
+        "high",
+        *["Y", "PY", "PN", "N", "NI", "NA"] * 3,
+        "medium",
+        "low",
+        "Y",
+        "N",
+        *["low", "unclear", "high"] * 3,
+        0.3,
+    ]
+    row = dict(zip(header.split(), cells, strict=True))
+    ratings = probast.read_ratings(pd.DataFrame([row]))
+    assert dict(ratings.loc["Low, high"].drop("type")) == {
+        key: row[key] for key in header.split()[2:-1]
+    }

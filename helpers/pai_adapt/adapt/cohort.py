@@ -15,7 +15,7 @@ from pai_adapt.errors import InputError, refuse_rows, require_choice
 from pai_adapt.read import columns
 from pai_adapt.read.labels import as_labels, recode
 from pai_adapt.read.outcomes import Binary, TimeToEvent
-from pai_adapt.read.survival import EVENT, at_horizon
+from pai_adapt.read.survival import EVENT, at_horizon, incidence
 
 Risks = ArrayLike | Mapping[str, ArrayLike]
 Thresholds = columns.Names
@@ -74,11 +74,43 @@ class Cohort:
         rows = np.arange(len(self.cluster))
         return sparse.csr_array((self.weight * scale[self.cluster], (rows, self.cluster)))
 
+    @property
+    def endings(self) -> np.ndarray:
+        if self.status is None:
+            raise InputError("These measures need outcomes. Pass the outcome.")
+        return self.status
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.rint(self.weight**2 / self.variance)
+
+    @cached_property
+    def resolved(self) -> tuple[np.ndarray, np.ndarray]:
+        """A binary outcome with weights. The censored have passed theirs on to later rows."""
+        weight = self.weight if self.time is None else incidence(self.endings, self.weight).mass
+        return 1.0 * (self.endings == EVENT), weight
+
+    def size(self, members: np.ndarray) -> float:
+        """How many equally weighted patients these rows are worth."""
+        return self.weight[members].sum() ** 2 / self.variance[members].sum()
+
+    def by_unit(self, influence: np.ndarray) -> np.ndarray:
+        """From derivatives by each row's weight, terms whose cross-product is the covariance."""
+        for group in (self.status == 0, self.status == 1) if self.fixed_prevalence else ():
+            # Cases and controls were sampled apart, so each has its own mean.
+            influence = influence - group * (influence @ (group * self.weight))[..., None] / (
+                group @ self.weight
+            )
+        return (
+            influence * np.sqrt(self.variance) if self.cluster is None else influence @ self.spread
+        )
+
     def error(self, influence: np.ndarray) -> float:
-        """The standard error of an estimate, from its derivative by each row's weight."""
-        if self.cluster is None:
-            return float(np.sqrt(self.variance @ influence**2))
-        return float(np.linalg.norm(influence @ self.spread))
+        return float(np.linalg.norm(self.by_unit(influence)))
+
+    def interval(self, name: str, estimate: float, influence: np.ndarray) -> dict[str, float]:
+        margin = special.ndtri(0.975) * self.error(influence)
+        return {name: estimate, f"{name}_low": estimate - margin, f"{name}_high": estimate + margin}
 
 
 def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Cohort:

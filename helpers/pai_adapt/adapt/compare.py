@@ -1,5 +1,6 @@
 """Which model is better, by how much, and over which thresholds."""
 
+from functools import partial
 from itertools import combinations, groupby
 from typing import Unpack
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pai_adapt.adapt import estimate
-from pai_adapt.adapt.cohort import Design, Risks, Thresholds, read_cohort, read_thresholds
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort, read_thresholds
 from pai_adapt.adapt.curve import Harm, ratio, read_harms
 from pai_adapt.errors import InputError, require_choice
 
@@ -51,22 +52,15 @@ def adapt_difference(
         pairs = [(reference, name) for name in cohort.risks if name != reference]
     if not pairs:
         raise InputError(f"Pass a second model to set against {reference!r}.")
-    passed = {name: estimate.thresholds_passed(risk, t) for name, risk in cohort.risks.items()}
 
     tables = []
     for other, model in pairs:
-        cells = estimate.Cells(cohort, t, [passed[name] for name in (model, other) if name != NULL])
-        rivals = [(0 * t, np.zeros(1)), (cells.prevalence - t, cells.prevalence_influence)]
-        if other != NULL:
-            rival = cells.positives(1)
-            rivals = [(rival.worth - (1 - t) * harms[other], rival.influence)]
-        own, contrasts = cells.positives(0), []
-        for worth, influence in rivals:
-            lead, influence = own.worth - (1 - t) * harms[model] - worth, own.influence - influence
-            error = cells.error(influence, lead)
-            widths = [0, -estimate.Z, estimate.Z]
-            if band:
-                widths += [sign * estimate.band_multiplier(influence, error) for sign in (-1, 1)]
+        leads, multipliers = estimate.in_parts(
+            partial(_leads, cohort, model, other, harms), t, cohort, band
+        )
+        contrasts = []
+        for (lead, error), multiplier in zip(leads.transpose(1, 2, 0), multipliers, strict=True):
+            widths = [0, -estimate.Z, estimate.Z, *[-multiplier, multiplier] * band]
             contrasts.append(2 * (lead[:, None] + error[:, None] * widths))
         # A lead over the better default is the smaller of the leads over the two defaults.
         values = np.min(contrasts, axis=0)
@@ -103,3 +97,23 @@ def best_ranges(curve: pd.DataFrame) -> pd.DataFrame:
     runs = [(best, list(run)) for best, run in groupby(winners, winners.get)]
     ranges = [(best, run[0], run[-1]) for best, run in runs]
     return pd.DataFrame(ranges, columns=["best", "from_threshold", "to_threshold"])
+
+
+def _leads(
+    cohort: Cohort, model: str, other: str, harms: dict[str, float], t: np.ndarray
+) -> tuple[np.ndarray, list[estimate.Noise]]:
+    """Thresholds × rivals × (lead, error). The null model is two rivals: treating none, and all."""
+    passed = [
+        estimate.thresholds_passed(cohort.risks[name], t) for name in (model, other) if name != NULL
+    ]
+    cells = estimate.Cells(cohort, t, passed)
+    rivals = [(0 * t, np.zeros(1)), (cells.prevalence - t, cells.prevalence_influence)]
+    if other != NULL:
+        rival = cells.positives(1)
+        rivals = [(rival.worth - (1 - t) * harms[other], rival.influence)]
+    own, leads, noises = cells.positives(0), [], []
+    for worth, influence in rivals:
+        lead, influence = own.worth - (1 - t) * harms[model] - worth, own.influence - influence
+        noises.append((influence, cells.error(influence, lead)))
+        leads.append([lead, noises[-1][1]])
+    return np.transpose(leads, (2, 0, 1)), noises

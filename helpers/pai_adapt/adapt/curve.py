@@ -1,6 +1,7 @@
 """ADAPT curves and decision curves, from the same counts."""
 
 from collections.abc import Mapping
+from functools import partial
 from numbers import Real
 from typing import Unpack
 
@@ -71,9 +72,19 @@ def adapt_curve(
     cohort = read_cohort(risks, outcome, design)
     t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
     harms = read_harms(harm, cohort)
-    curves = [_score(cohort, risk, t, harms[name], band) for name, risk in cohort.risks.items()]
-    values = [np.column_stack(np.broadcast_arrays(*curve.values()))[as_given] for curve in curves]
-    table = pd.DataFrame(np.vstack(values), columns=list(curves[0]))
+    parts = [
+        estimate.in_parts(partial(_score, cohort, risk, harms[name]), t, cohort, band)
+        for name, risk in cohort.risks.items()
+    ]
+    rows = np.concatenate([rows[as_given] for rows, _ in parts])
+    table = pd.DataFrame(rows.view(float).reshape(len(rows), -1), columns=rows.dtype.names)
+    if band and cohort.status is not None:
+        centre, multipliers = (
+            table["adapt_observed"],
+            np.repeat([each for _, (each,) in parts], len(as_given)),
+        )
+        margin = (table["adapt_high"] - centre) * multipliers / estimate.Z
+        table = table.assign(band_low=centre - margin, band_high=centre + margin)
     table.insert(0, "model", [name for name in cohort.risks for _ in as_given])
     return table
 
@@ -96,8 +107,8 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 
 def _score(
-    cohort: Cohort, risk: np.ndarray, t: np.ndarray, harm: float, band: bool
-) -> dict[str, ArrayLike]:
+    cohort: Cohort, risk: np.ndarray, harm: float, t: np.ndarray
+) -> tuple[np.ndarray, list[estimate.Noise]]:
     passed, weighted = estimate.thresholds_passed(risk, t), cohort.weight * risk
     cells = None if cohort.status is None else estimate.Cells(cohort, t, [passed])
     bins, weight = (passed, cohort.weight) if cells is None else (cells.passed[0], cells.weight)
@@ -111,12 +122,17 @@ def _score(
         "adapt_null": null,
         "adapt_perfect": perfect,
     }
-    if cells is not None:
-        scores |= _observed(cells, harm, band)
-    return scores | {"prevalence": prevalence, "n": cohort.n, "n_left_out": cohort.n_left_out}
+    observed, noises = ({}, []) if cells is None else _observed(cells, harm)
+    scores |= observed | {"prevalence": prevalence, "n": cohort.n, "n_left_out": cohort.n_left_out}
+    rows = np.empty(len(t), [(name, float) for name in scores])
+    for name, values in scores.items():
+        rows[name] = values
+    return rows, noises
 
 
-def _observed(cells: estimate.Cells, harm: float, band: bool) -> dict[str, ArrayLike]:
+def _observed(
+    cells: estimate.Cells, harm: float
+) -> tuple[dict[str, np.ndarray], list[estimate.Noise]]:
     t, prevalence, positives = cells.thresholds, cells.prevalence, cells.positives(0)
     worth = positives.worth - (1 - t) * harm
     worth_margin = estimate.Z * cells.error(positives.influence, positives.worth)
@@ -141,7 +157,8 @@ def _observed(cells: estimate.Cells, harm: float, band: bool) -> dict[str, Array
         "true_positives": positives.true,
         "false_positives": positives.false,
     }
-    if band:
-        margin = estimate.band_multiplier(influence, error) * error
-        scores |= {"band_low": adapt - margin, "band_high": adapt + margin}
-    return scores
+    called, cleared = positives.true + positives.false, 1 - prevalence - positives.false
+    shares = {"sensitivity": positives.true / prevalence, "specificity": cleared / (1 - prevalence)}
+    shares |= {"ppv": ratio(positives.true, called), "npv": ratio(cleared, 1 - called)}
+    # Under censoring, a part is estimated apart from its whole, and can slightly exceed it.
+    return scores | {name: share.clip(0, 1) for name, share in shares.items()}, [(influence, error)]

@@ -4,6 +4,7 @@ Rows that are alike at every threshold are pooled into cells. An estimate's `inf
 per threshold and a column per cell, scaled so that its cross-product is the covariance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
@@ -12,7 +13,6 @@ import numpy as np
 from scipy import sparse
 
 from pai_adapt.adapt.cohort import Cohort
-from pai_adapt.errors import InputError
 from pai_adapt.read.survival import CENSORED, EVENT, incidence
 
 LEVEL = 0.95
@@ -24,7 +24,10 @@ PSEUDO_PATIENTS = 0.5
 # In a case-control sample, each class has at least the variance of this many misplaced patients.
 LEAST_PATIENTS = 3
 BAND_DRAWS = 20_000
-MAX_INFLUENCES = 200_000_000
+# Thresholds are scored this many at a time, or fewer if the influences would number more than that.
+AT_ONCE, MAX_INFLUENCES = 101, 25_000_000
+# A curve's influences and standard errors.
+Noise = tuple[np.ndarray, np.ndarray]
 
 
 def thresholds_passed(risk: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -59,9 +62,6 @@ class Cells:
             keys, cell = np.unique(cell, return_inverse=True)
         weight = np.bincount(cell, cohort.weight)
         filled = np.flatnonzero(weight)
-        if len(filled) * len(thresholds) > MAX_INFLUENCES:
-            most = MAX_INFLUENCES // len(filled)
-            raise InputError(f"With this many distinct rows, use at most {most} thresholds.")
         state, *self.passed = np.unravel_index(filled if keys is None else keys, shape)
         self.status, self.weight = statuses[state], weight[filled]
         variance = np.bincount(cell, cohort.variance)[filled]
@@ -134,14 +134,46 @@ def tail_sums(passed: np.ndarray, values: np.ndarray, n_thresholds: int) -> np.n
     return np.bincount(passed, values, n_thresholds + 1)[:0:-1].cumsum()[::-1]
 
 
-def band_multiplier(influence: np.ndarray, error: np.ndarray) -> float:
+def wilson(p: float, error: float, fallback: float) -> tuple[float, float]:
+    """Wilson's interval, for as many patients as the error implies; `fallback` many if it is 0."""
+    size = p * (1 - p) / error**2 if error > 1e-10 and 0 < p < 1 else fallback
+    centre, margin = size * p + Z**2 / 2, Z * np.sqrt(size * p * (1 - p) + Z**2 / 4)
+    return (centre - margin) / (size + Z**2), (centre + margin) / (size + Z**2)
+
+
+def in_parts(
+    score: Callable[[np.ndarray], tuple[np.ndarray, list[Noise]]],
+    t: np.ndarray,
+    cohort: Cohort,
+    band: bool,
+) -> tuple[np.ndarray, list[float]]:
+    """`score`'s rows for all thresholds, and a band's multiplier for each curve's noise.
+
+    Each part pools the rows afresh, so time grows with the thresholds, and memory does not.
+    """
+    unpooled = len(cohort.weight) * (cohort.time is not None or cohort.cluster is not None)
+    size, parts = int(np.clip(MAX_INFLUENCES // (unpooled + 1), 20, AT_ONCE)), []
+    for first in range(0, len(t), size):
+        rows, noises = score(t[first : first + size])
+        parts.append(rows)
+    if band and len(t) > size:
+        noises = score(t[np.linspace(0, len(t) - 1, size).round().astype(int)])[1]
+    return np.concatenate(parts), [
+        _band_multiplier(*noise, len(t)) if band else Z for noise in noises
+    ]
+
+
+def _band_multiplier(influence: np.ndarray, error: np.ndarray, n_thresholds: int) -> float:
     """How many standard errors cover all thresholds at once, from simulated normal curves."""
     correlation = influence @ influence.T / np.outer(error, error)
     np.fill_diagonal(correlation, 1)
     values, vectors = np.linalg.eigh(correlation)
     root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
     draws = root.astype(np.float32) @ _normal_draws(len(error))
-    return max(float(np.quantile(np.abs(draws).max(axis=0), LEVEL)), Z)
+    # Siegmund's allowance for the peaks that a rough curve reaches between the simulated points.
+    steps = np.sqrt(2 - 2 * correlation.diagonal(1).clip(max=1)).sum() / max(len(error) - 1, 1)
+    between = 0.583 * steps * (1 - np.sqrt(len(error) / n_thresholds))
+    return max(float(np.quantile(np.abs(draws).max(axis=0), LEVEL) + between), Z)
 
 
 @lru_cache(maxsize=2)

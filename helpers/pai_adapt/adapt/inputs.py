@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pai_adapt.adapt.cohort import Design, read_thresholds
+from pai_adapt.adapt.cohort import Design, read_cohort, read_thresholds
 from pai_adapt.adapt.markers import marker_risks
 from pai_adapt.errors import InputError
 from pai_adapt.read import columns
@@ -23,6 +23,8 @@ from pai_adapt.show.notebook import Settings
 COLUMN_ROLES = ["weights", "counts", "time", "cluster"]
 # A conclusion about a range is checked at no fewer thresholds than this.
 RANGE_POINTS = 21
+# Where nearly all risks lie below this, finer thresholds are added and only those are drawn.
+LOW_RISKS = 0.4
 MEANINGS = {NO_EVENT: "a competing event", EVENT: "the event", CENSORED: "censored"}
 
 
@@ -38,6 +40,7 @@ class Inputs:
     harm: dict[str, float]
     thresholds: np.ndarray
     chosen: np.ndarray
+    top: float
 
     def endings(self) -> pd.DataFrame:
         """How each label of a time-to-event outcome is read, and in how many rows."""
@@ -73,8 +76,9 @@ def read_inputs(settings: Settings) -> Inputs:
         refuse_repeats(searched, pd.concat([risks, markers], axis=1), outcome, None, None, exempt)
     for name, marker in markers.items():
         risks[name] = marker_risks(marker, outcome, settings["seed"], settings["accept"], **design)
+    read_cohort(risks, outcome, design)
     harm = columns.amounts_by_name(settings["harm"], risks, "harm")
-    return Inputs(table, risks, markers, outcome, design, harm, *_thresholds(settings))
+    return Inputs(table, risks, markers, outcome, design, harm, *_thresholds(settings, risks))
 
 
 def _table(settings: Settings) -> pd.DataFrame:
@@ -91,16 +95,27 @@ def _table(settings: Settings) -> pd.DataFrame:
     return table.assign(died=rng.random(len(table)) < table["new"])
 
 
-def _thresholds(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """Those to draw, and those to conclude at."""
-    grid = read_thresholds(settings["thresholds"] or None)
+def _thresholds(settings: Settings, risks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, float]:
+    """Those to score, those to conclude at, and the highest that is worth drawing."""
     typed = ",".join(map(str, columns.as_list(settings["threshold"])))
-    if not typed:
-        return np.unique(grid), grid[:0]
     if typed.count(",") > 1 or re.match(r"0,\d+$", typed):
         raise InputError("Give one threshold, such as 0.2, or the two ends of a range: 0.1,0.3.")
-    ends = np.sort(read_thresholds(re.sub(r"(?<=\d)\s*(-|–|to)\s*", ",", typed)))
-    grid = np.union1d(grid, ends)
-    if ((grid >= ends[0]) & (grid <= ends[-1])).sum() < RANGE_POINTS:
+    ends = (
+        np.sort(read_thresholds(re.sub(r"(?<=\d)\s*(-|–|to)\s*", ",", typed)))
+        if typed
+        else np.empty(0)
+    )
+    grid = np.union1d(read_thresholds(settings["thresholds"] or None), ends)
+    if len(read_thresholds(settings["thresholds"] or None)) == 2:
+        grid = np.union1d(grid, np.linspace(grid[0], grid[-1], 2 * RANGE_POINTS - 1).round(12))
+    top = (
+        max([np.nanquantile(risks.apply(columns.as_numbers), 0.995), *(1.5 * ends)])
+        if not settings["thresholds"]
+        else 1
+    )
+    if 0 < top < LOW_RISKS:
+        top = float(f"{1.1 * top:.2g}")
+        grid = np.union1d(grid, (top * np.arange(1, 81) / 80).round(12))
+    if len(ends) and ((grid >= ends[0]) & (grid <= ends[-1])).sum() < RANGE_POINTS:
         grid = np.union1d(grid, np.linspace(ends[0], ends[-1], RANGE_POINTS).round(12))
-    return grid, ends
+    return grid, ends, top if 0 < top < 1.2 * LOW_RISKS else 1.0

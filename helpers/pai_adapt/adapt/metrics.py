@@ -1,34 +1,41 @@
-"""The usual companions of a decision curve: discrimination and calibration."""
+"""The usual companions of a decision curve: discrimination, and accuracy at a threshold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import combinations, product
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from pai_adapt.adapt.cohort import Cohort, Design, Risks, as_series, read_cohort
-from pai_adapt.adapt.estimate import Z, thresholds_passed
-from pai_adapt.adapt.logistic import fit_logistic
-from pai_adapt.errors import InputError, require_count
+from pai_adapt.adapt.calibration import calibration_measures
+from pai_adapt.adapt.cohort import (
+    Cohort,
+    Design,
+    Risks,
+    Thresholds,
+    as_series,
+    read_cohort,
+    read_thresholds,
+)
+from pai_adapt.adapt.estimate import thresholds_passed, wilson
 from pai_adapt.read.columns import as_numbers
-from pai_adapt.read.survival import EVENT, incidence
+from pai_adapt.read.survival import incidence
 
-# Risks of exactly 0 or 1 are moved this far inwards to get log odds.
-EDGE = 1e-6
+Markers = Mapping[str, ArrayLike] | None
+ROC_POINTS = 500
 
 
 def risk_metrics(
-    risks: Risks,
-    outcome: ArrayLike,
-    markers: Mapping[str, ArrayLike] | None = None,
-    **design: Unpack[Design],
+    risks: Risks, outcome: ArrayLike, markers: Markers = None, **design: Unpack[Design]
 ) -> pd.DataFrame:
-    """A row per model: AUC, Gini, Pietra, Brier scores, and calibration intercept and slope.
+    """A row per model: AUC, Gini, Pietra, Brier scores, and measures of calibration.
 
-    All are measured on outcomes; `_low` and `_high` give 95% intervals. The intercept is fitted
-    with the slope held at 1. Censored patients pass their weight on to those still followed,
+    All are measured on outcomes; `_low` and `_high` give 95% intervals. The calibration intercept
+    is fitted with the slope held at 1. `ici` is the mean distance of the risks from
+    `calibration_curve`. `n_certain` counts the risks of exactly 0 or 1, which for log odds are
+    placed just beyond the others. Censored patients pass their weight on to those still followed,
     which assumes that censoring is unrelated to risk. The options are those of `adapt_curve`.
 
     `markers` maps a model from `marker_risks` to its marker, from which the AUC is then taken.
@@ -39,122 +46,149 @@ def risk_metrics(
     >>> metrics.loc["model", ["auc", "brier"]].round(3).tolist()
     [0.875, 0.15]
     """
-    cohort = read_cohort(risks, outcome, design)
-    y, weight = _resolved(cohort)
-    prevalence, rows = weight @ y, {}
+    cohort, rows = read_cohort(risks, outcome, design), {}
+    y, weight = cohort.resolved
+    prevalence = weight @ y
     scale = prevalence * (1 - prevalence)
-    for name, risk in cohort.risks.items():
-        brier = weight @ (risk - y) ** 2
+    for (name, risk), ranks in zip(
+        cohort.risks.items(), _ranks(cohort, outcome, markers), strict=True
+    ):
+        (auc, influence), brier = _auc(ranks, cohort), weight @ (risk - y) ** 2
+        row = {"auc": auc, "auc_low": np.nan, "auc_high": np.nan}
+        if 1e-12 < auc < 1 - 1e-12:  # On the log-odds scale, the interval stays under 1.
+            row = {
+                key: expit(value)
+                for key, value in cohort.interval(
+                    "auc", logit(auc), influence / (auc * (1 - auc))
+                ).items()
+            }
         sign = 2 * thresholds_passed(risk, np.array([prevalence])) - 1
-        ranking = risk
-        if markers is not None and name in markers:
-            marker = as_series([("outcome", outcome), (name, markers[name])])[1]
-            ranking = as_numbers(marker).to_numpy()[cohort.rows]
-            ranking = ranking * np.sign(np.cov(ranking, risk)[0, 1])
-        row = _auc(ranking, y, weight, cohort)
+        row |= {"gini": 2 * auc - 1, "pietra": weight @ (sign * (y - prevalence)) / (2 * scale)}
+        row |= cohort.interval("brier", brier, ((risk - y) ** 2 - brier) * weight / cohort.weight)
         row |= {
-            "gini": 2 * row["auc"] - 1,
-            "pietra": weight @ (sign * (y - prevalence)) / (2 * scale),
-            "brier": brier,
             "scaled_brier": 1 - brier / scale,
             "mean_risk": cohort.weight @ risk,
             "prevalence": prevalence,
         }
-        rows[name] = row | _calibration_line(risk, y, weight, cohort)
+        rows[name] = row | calibration_measures(risk, cohort)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
-def calibration_table(
-    risks: Risks, outcome: ArrayLike, groups: int = 10, **design: Unpack[Design]
+def auc_difference(
+    risks: Risks, outcome: ArrayLike, markers: Markers = None, **design: Unpack[Design]
 ) -> pd.DataFrame:
-    """Predicted and observed risk in quantile groups, with Wilson's 95% interval.
+    """Each model's AUC minus each earlier one's, with DeLong's paired 95% interval."""
+    cohort = read_cohort(risks, outcome, design)
+    aucs = zip(
+        cohort.risks,
+        (_auc(ranks, cohort) for ranks in _ranks(cohort, outcome, markers)),
+        strict=True,
+    )
+    rows = [
+        (model, reference, *cohort.interval("", own[0] - other[0], own[1] - other[1]).values())
+        for (reference, other), (model, own) in combinations(aucs, 2)
+    ]
+    return pd.DataFrame(rows, columns=["model", "reference", "difference", "low", "high"])
 
-    >>> calibration_table([0.2] * 4 + [0.6] * 2, [0, 0, 0, 1, 0, 1])["observed"].round(2).tolist()
-    [0.25, 0.5]
-    """
-    require_count(groups, "groups", 1, 1_000)
-    cohort, rows = read_cohort(risks, outcome, design), []
-    status, counts = _status(cohort), np.rint(cohort.weight**2 / cohort.variance)
-    for name, risk in cohort.risks.items():
-        # Quantiles of the sample, not of the population, so that every group has enough rows.
-        cuts = np.quantile(
-            risk, np.arange(1, groups) / groups, method="inverted_cdf", weights=counts
+
+def roc_table(
+    risks: Risks, outcome: ArrayLike, markers: Markers = None, **design: Unpack[Design]
+) -> pd.DataFrame:
+    """The corners of each model's ROC curve, thinned to about 500."""
+    cohort, tables = read_cohort(risks, outcome, design), []
+    for name, ranks in zip(cohort.risks, _ranks(cohort, outcome, markers), strict=True):
+        false, true = (np.append(0, shares[::-1].cumsum()) for shares in _by_class(ranks, cohort))
+        kept = (
+            np.unique(np.ceil((false + true) * ROC_POINTS / 2), return_index=True)[1]
+            if len(true) > ROC_POINTS
+            else slice(None)
         )
-        group = thresholds_passed(risk, cuts)
-        for members in (group == number for number in np.flatnonzero(np.bincount(group))):
-            weight, variance = cohort.weight[members], cohort.variance[members]
-            fit = incidence(status[members], weight)
-            influence = np.zeros(len(risk))
-            influence[members] = fit.influence
-            p, spread = min(fit.estimate, 1.0), cohort.error(influence) ** 2
-            varies = spread > 1e-20
-            size = p * (1 - p) / spread if varies else weight.sum() ** 2 / variance.sum()
-            centre = (size * p + Z**2 / 2) / (size + Z**2)
-            margin = Z * np.sqrt(size * p * (1 - p) + Z**2 / 4) / (size + Z**2)
-            predicted = np.average(risk[members], weights=weight)
-            rows.append(
-                (name, int(counts[members].sum()), predicted, p, centre - margin, centre + margin)
-            )
-    return pd.DataFrame(rows, columns=["model", "patients", "predicted", "observed", "low", "high"])
+        tables.append(
+            pd.DataFrame({"model": name, "sensitivity": true[kept], "specificity": 1 - false[kept]})
+        )
+    return pd.concat(tables, ignore_index=True)
 
 
-def risk_distribution(risks: Risks, outcome: ArrayLike, **design: Unpack[Design]) -> pd.DataFrame:
-    """The share of events, and of non-events, in each 0.025-wide band of predicted risk.
+def accuracy_table(
+    risks: Risks, outcome: ArrayLike, thresholds: Thresholds, **design: Unpack[Design]
+) -> pd.DataFrame:
+    """Sensitivity, specificity and predictive values, with Wilson's 95% intervals."""
+    cohort, rows = read_cohort(risks, outcome, design), []
+    y, everyone = cohort.resolved[0] > 0, incidence(cohort.endings, cohort.weight)
+    for (name, risk), t in product(cohort.risks.items(), read_thresholds(thresholds)):
+        positive = thresholds_passed(risk, np.array([t])) > 0
+        # Each share of the population is kept as its value, followed by each row's influence on it.
+        whole, true = np.append(1, np.zeros(len(y))), np.zeros(len(y) + 1)
+        called, events = (
+            np.append(cohort.weight @ positive, positive - cohort.weight @ positive),
+            np.append(*everyone[:2]),
+        )
+        if positive.any():
+            among = incidence(cohort.endings[positive], cohort.weight[positive])
+            true = among.estimate * called
+            true[1:][positive] += called[0] * among.influence
+        cleared = whole - events - called + true
+        shares = {"sensitivity": (true, events, y), "specificity": (cleared, whole - events, ~y)}
+        shares |= {"ppv": (true, called, positive), "npv": (cleared, whole - called, ~positive)}
+        for measure, (part, of, members) in shares.items():
+            if members.any():
+                p = np.clip(part[0] / of[0], 0, 1)
+                rows.append(
+                    (
+                        name,
+                        t,
+                        measure,
+                        p,
+                        *wilson(p, cohort.error((part - p * of)[1:] / of[0]), cohort.size(members)),
+                    )
+                )
+    return pd.DataFrame(rows, columns=["model", "threshold", "measure", "estimate", "low", "high"])
+
+
+def risk_distribution(
+    risks: Risks, outcome: ArrayLike, *, top: float = 1.0, **design: Unpack[Design]
+) -> pd.DataFrame:
+    """The share of events, and of non-events, in 40 bands of risk up to `top`. The last is open.
 
     >>> table = risk_distribution([0.9, 0.3, 0.3, 0.1], [1, 1, 0, 0])
     >>> table[["events", "non_events"]].sum().tolist()
     [1.0, 1.0]
     """
-    cohort, edges, tables = read_cohort(risks, outcome, design), np.arange(41) / 40, []
-    y, weight = _resolved(cohort)
+    cohort, edges, tables = read_cohort(risks, outcome, design), top * np.arange(41) / 40, []
     for name, risk in cohort.risks.items():
-        table = {"model": name, "from_risk": edges[:-1], "to_risk": edges[1:]}
-        for kind, mass in {"events": weight * y, "non_events": weight * (1 - y)}.items():
-            table[kind] = np.bincount(thresholds_passed(risk, edges[1:-1]), mass, 40) / mass.sum()
-        tables.append(pd.DataFrame(table))
+        non_events, events = _by_class(thresholds_passed(risk, edges[1:-1]), cohort, 40)
+        table = {
+            "from_risk": edges[:-1],
+            "to_risk": edges[1:],
+            "events": events,
+            "non_events": non_events,
+        }
+        tables.append(pd.DataFrame({"model": name} | table))
     return pd.concat(tables, ignore_index=True)
 
 
-def _status(cohort: Cohort) -> np.ndarray:
-    if cohort.status is None:
-        raise InputError("These measures need outcomes. Pass the outcome.")
-    return cohort.status
+def _ranks(cohort: Cohort, outcome: ArrayLike, markers: Markers) -> Iterator[np.ndarray]:
+    for name, risk in cohort.risks.items():
+        if markers is not None and name in markers:
+            marker = as_numbers(
+                as_series([("outcome", outcome), (name, markers[name])])[1]
+            ).to_numpy()[cohort.rows]
+            risk = marker * np.sign(np.cov(marker, risk)[0, 1])
+        yield np.unique(risk.round(12), return_inverse=True)[1]
 
 
-def _resolved(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """A binary outcome with weights; censored rows get weight 0."""
-    status = _status(cohort)
-    weight = cohort.weight if cohort.time is None else incidence(status, cohort.weight).mass
-    return 1.0 * (status == EVENT), weight
+def _by_class(groups: np.ndarray, cohort: Cohort, size: int = 0) -> list[np.ndarray]:
+    """How the non-events, and the events, are shared among the groups."""
+    y, weight = cohort.resolved
+    return [np.bincount(groups, mass / mass.sum(), size) for mass in (weight * (1 - y), weight * y)]
 
 
-def _auc(risk: np.ndarray, y: np.ndarray, weight: np.ndarray, cohort: Cohort) -> dict:
-    """The AUC, with an interval from DeLong's placements on the log-odds scale."""
-    rank = np.unique(risk.round(12), return_inverse=True)[1]
-    totals = np.array([weight @ (1 - y), weight @ y])
-    controls, cases = (np.bincount(rank, weight * (y == k)) / totals[k] for k in (0, 1))
+def _auc(ranks: np.ndarray, cohort: Cohort) -> tuple[float, np.ndarray]:
+    """The AUC, and each row's influence on it, from DeLong's placements."""
+    (y, weight), (controls, cases) = cohort.resolved, _by_class(ranks, cohort)
     controls_below, cases_above = controls.cumsum() - controls / 2, 1 - cases.cumsum() + cases / 2
-    auc = cases @ controls_below
-    influence = (np.where(y, controls_below[rank], cases_above[rank]) - auc) / totals[y.astype(int)]
-    low = high = np.nan
-    if 1e-12 < auc < 1 - 1e-12:
-        margin = Z * cohort.error(influence * weight / cohort.weight) / (auc * (1 - auc))
-        low, high = expit(np.log(auc / (1 - auc)) + np.array([-margin, margin]))
-    return {"auc": auc, "auc_low": low, "auc_high": high}
-
-
-def _calibration_line(
-    risk: np.ndarray, y: np.ndarray, weight: np.ndarray, cohort: Cohort
-) -> dict[str, float]:
-    risk = risk.clip(EDGE, 1 - EDGE)
-    log_odds, ones, line = np.log(risk / (1 - risk)), np.ones(len(y)), {}
-    designs = {"intercept": (ones[None], log_odds), "slope": (np.array([ones, log_odds]), 0.0)}
-    for name, (X, offset) in designs.items():
-        slopes, information = fit_logistic(X, y, weight, offset)
-        influence = np.linalg.pinv(information)[-1] @ X * (y - expit(slopes @ X + offset))
-        for group in (y == 0, y == 1) if cohort.fixed_prevalence else ():
-            influence[group] -= np.average(influence[group], weights=weight[group])
-        margin = Z * cohort.error(influence * weight / cohort.weight)
-        for suffix, shift in {"": 0, "_low": -margin, "_high": margin}.items():
-            line[f"calibration_{name}{suffix}"] = slopes[-1] + shift
-    return line
+    auc, prevalence = cases @ controls_below, weight @ y
+    placed = np.where(
+        y, (controls_below[ranks] - auc) / prevalence, (cases_above[ranks] - auc) / (1 - prevalence)
+    )
+    return auc, placed * weight / cohort.weight

@@ -1,5 +1,6 @@
 """A comparison of risk models in words."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Unpack
@@ -11,16 +12,25 @@ from pai_adapt.adapt.cohort import Design, Risks
 from pai_adapt.adapt.compare import NULL, adapt_difference
 from pai_adapt.adapt.curve import Harm
 from pai_adapt.show.style import number
+from pai_adapt.sources import __version__
 
 METRICS = {
     "auc": "AUC",
     "calibration_intercept": "calibration intercept (ideal 0)",
     "calibration_slope": "calibration slope (ideal 1)",
+    "observed_expected": "observed over expected (ideal 1)",
+    "ici": "integrated calibration index (ideal 0)",
     "gini": "Gini",
     "pietra": "Pietra",
     "brier": "Brier score",
     "scaled_brier": "scaled Brier score",
     "mean_risk": "mean predicted risk",
+}
+# Calibration is markedly off beyond this ratio, either way.
+MARKED, TIED = 1.25, 1e-12
+FAULTS = {
+    "observed_expected": ("high", "low"),
+    "calibration_slope": ("extreme", "close to their mean"),
 }
 
 
@@ -50,18 +60,68 @@ def conclude(
     lead = leads[leads["model"] == best]
     sentences = [f"{where}, {best!r} {_compare(lead, 'treating all or none')}."]
     if len(t) == 1 and t[0] < 1:
-        gained, low, high = 100 * lead[["difference", "low", "high"]].iloc[0] / (2 * (1 - t[0]))
         sentences.append(
-            f"Against the better of those two, its net benefit is {gained:+z.2f} true positives "
-            f"per 100 patients (95% interval {low:z.2f} to {high:z.2f})."
+            f"Against the better of those two, its net benefit is {_per_patients(lead, curve)}."
         )
     if curve["model"].nunique() > 1:
-        sentences.append(
-            f"{best!r} has the highest {'average ' * (len(t) > 1)}estimate among the models."
-        )
         for other, rows in versus(reference=best).groupby("model", sort=False):
-            sentences.append(f"{other!r} {_compare(rows, repr(best))}.")
+            detail = (
+                f": {_per_patients(rows, curve)}"
+                if len(t) == 1 and t[0] < 1 and rows["difference"].abs().max() > TIED
+                else ""
+            )
+            sentences.append(f"{other!r} {_compare(rows, repr(best))}{detail}.")
+    return " ".join([*sentences, _advice(lead, best, curve["prevalence"].max())])
+
+
+def digits(curve: pd.DataFrame) -> int:
+    """The decimals that show about a hundredth of the most that a model could achieve."""
+    return max(3, 2 - math.floor(math.log10(curve["prevalence"].max())))
+
+
+def calibration_text(metrics: pd.DataFrame) -> str:
+    """A warning for each model of `risk_metrics` whose risks are markedly, and clearly, off."""
+    sentences = []
+    for model, row in metrics.iterrows():
+        for key, words in FAULTS.items():
+            if (row[key] > MARKED and row[f"{key}_low"] > 1) or (
+                row[key] < 1 / MARKED and row[f"{key}_high"] < 1
+            ):
+                sentences.append(
+                    f"The risks of {model!r} are too {words[int(row[key] > 1)]} "
+                    f"({METRICS[key].partition(' (')[0]} {row[key]:.2f})."
+                )
+        if row["n_certain"]:
+            sentences.append(f"{model!r} gives {row['n_certain']:,.0f} risks of exactly 0 or 1.")
     return " ".join(sentences)
+
+
+def methods_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Design) -> str:
+    """A methods paragraph for a manuscript, true of this run."""
+    sentences = {
+        "": "Models were scored by observed ADAPT (after Lee and Wu 2016) and net benefit, "
+        "counting a risk above the threshold as positive.",
+        "markers": "Markers became risks by logistic regression with 10-fold cross-validation; "
+        "intervals take those risks as given.",
+        "prevalence": "Cases and controls were weighted to the stated prevalence.",
+        "weights": "Rows were weighted by their sampling weights.",
+        "time": "Risks by the horizon were estimated by Aalen and Johansen's method, "
+        "and the other measures weighted for censoring.",
+        "harm": f"Test harms were subtracted ({settings['harm']}).",
+        "cluster": "All intervals were cluster-robust.",
+    }
+    return " ".join(
+        [
+            cohort_text(curve, settings, design),
+            *(text for key, text in sentences.items() if not key or settings[key]),
+            "The 95% intervals and paired differences rest on each patient's influence, and "
+            "claims about a range on a simultaneous band. "
+            "Discrimination is the AUC, with DeLong's variance. Calibration is shown by observed "
+            "over expected events, the logistic "
+            "intercept and slope, and a natural cubic spline with four knots. We used pai-adapt "
+            f"{__version__}.",
+        ]
+    )
 
 
 def cohort_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Design) -> str:
@@ -76,7 +136,7 @@ def cohort_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Design
     return (
         f"This rests on {n:,.0f} {units}; {left_out:,.0f} incomplete ones were left out. The risk "
         f"of the event ({settings['outcome']}: {settings['event'] or '1 or yes'}) is "
-        f"{prevalence:.1%}, {'as stated' if settings['prevalence'] else source}."
+        f"{prevalence:.{digits(curve) - 2}%}, {'as stated' if settings['prevalence'] else source}."
     )
 
 
@@ -96,7 +156,10 @@ def metrics_table(metrics: pd.DataFrame) -> pd.DataFrame:
     """The output of `risk_metrics` for print: a column per model, with intervals in brackets."""
 
     def spell(row: pd.Series, key: str) -> str:
-        values = [number(v, 3) for v in row.reindex([key, f"{key}_low", f"{key}_high"]).dropna()]
+        values = [
+            number(v, digits(metrics) if key in ("ici", "brier", "mean_risk") else 3)
+            for v in row.reindex([key, f"{key}_low", f"{key}_high"]).dropna()
+        ]
         return {0: "not defined", 1: "{}", 3: "{} ({} to {})"}[len(values)].format(*values)
 
     cells = {model: [spell(row, key) for key in METRICS] for model, row in metrics.iterrows()}
@@ -104,6 +167,8 @@ def metrics_table(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _compare(rows: pd.DataFrame, rival: str) -> str:
+    if (rows["difference"].abs() < TIED).all():
+        return f"ties exactly with {rival}"
     low, high = (rows.get(f"band_{end}", rows[end]) for end in ("low", "high"))
     clear = {"better": rows["threshold"][low > 0], "worse": rows["threshold"][high < 0]}
     claims = []
@@ -118,6 +183,35 @@ def _compare(rows: pd.DataFrame, rival: str) -> str:
     if claims:
         return f"does {' and '.join(claims)}; elsewhere no difference is shown"
     return f"is not shown to differ from {rival}"
+
+
+def _advice(lead: pd.DataFrame, model: str, prevalence: float) -> str:
+    """What to do, from the best model's lead over the better default."""
+    t, low = lead["threshold"], lead.get("band_low", lead["low"])
+    default = (
+        "treat all"
+        if t.max() < prevalence
+        else "treat none"
+        if t.min() >= prevalence
+        else f"treat all at thresholds under {_percent(prevalence)}, and none above"
+    )
+    if (low > 0).all():
+        return f"So treat those whose risk by {model!r} is above the threshold."
+    if (low > 0).any():
+        return (
+            f"So use {model!r} where it does better; elsewhere, nothing is shown to beat the "
+            f"default: {default}."
+        )
+    return f"So these data give no reason to use a model here: {default}."
+
+
+def _per_patients(difference: pd.DataFrame, curve: pd.DataFrame) -> str:
+    patients, t = 10 ** (digits(curve) - 1), difference["threshold"].iloc[0]
+    gained, low, high = (
+        number(x)
+        for x in patients * difference[["difference", "low", "high"]].iloc[0] / (2 * (1 - t))
+    )
+    return f"{gained} true positives per {patients:,} patients (95% interval {low} to {high})"
 
 
 def _percent(threshold: float) -> str:

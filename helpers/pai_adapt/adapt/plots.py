@@ -1,5 +1,7 @@
 """Figures for risk models. Each takes a tidy table and `ax=`, and returns the axes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -63,8 +65,28 @@ def plot_difference(differences: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_calibration(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The output of `calibration_table`."""
+def mark_thresholds(ax: Axes, thresholds: Iterable[float]) -> Axes:
+    """Draw a line at each chosen threshold."""
+    for threshold in thresholds:
+        ax.axvline(threshold, color="black", linewidth=0.7, linestyle=(0, (2, 3)))
+    return ax
+
+
+def plot_roc(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The output of `roc_table`."""
+    ax = axes(ax, 4.4, 5)
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+    for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
+        ax.plot(1 - rows["specificity"], rows["sensitivity"], label=plain(model), **line(number))
+    ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
+    ax.legend()
+    return ax
+
+
+def plot_calibration(
+    table: pd.DataFrame, ax: Axes | None = None, smooth: pd.DataFrame | None = None
+) -> Axes:
+    """The output of `calibration_table`, over that of `calibration_curve` if it is given."""
     ax = axes(ax)
     top = min(1.0, 1.05 * table[["predicted", "high"]].to_numpy().max())
     ax.plot([0, top], [0, top], color=GREY, linewidth=0.8, label="perfect calibration")
@@ -72,6 +94,11 @@ def plot_calibration(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         look = line(number)
         ax.vlines(rows["predicted"], rows["low"], rows["high"], color=look["color"], linewidth=0.8)
         marker = MARKERS[number % len(MARKERS)]
+        if smooth is not None:
+            x, observed, low, high = smooth[smooth["model"] == model].iloc[:, 1:].to_numpy().T
+            ax.plot(x, observed, **look)
+            ax.fill_between(x, low, high, color=look["color"], alpha=0.15, linewidth=0)
+            look["linestyle"] = "none"
         ax.plot(rows["predicted"], rows["observed"], marker=marker, label=plain(model), **look)
     ax.set(xlabel="Predicted risk", ylabel="Observed risk")
     ax.legend()
@@ -83,7 +110,7 @@ def plot_distribution(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
-        edges = np.append(rows["from_risk"], 1)
+        edges = np.append(rows["from_risk"], rows["to_risk"].max())
         ax.stairs(rows["events"], edges, label=plain(model), linewidth=1.5, **line(number))
         ax.stairs(-rows["non_events"], edges, linewidth=1.5, **line(number))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(round(share, 6)):g}%")

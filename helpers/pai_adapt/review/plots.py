@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 from matplotlib.patches import Patch
 
-from pai_adapt.review.probast import ANSWERS
+from pai_adapt.review.sheet import ANSWERS
 from pai_adapt.show.style import BLUE, GREY, RED, SKY, axes, plain
 
 # Every cell also carries its rating as text, so the colours are never the only cue.
 COLOURS = {"low": "#5CC6A9", "Y": "#5CC6A9", "PY": "#BFE8DC", "medium": "#F5D58F"}
 COLOURS |= {"unclear": "#F0E442", "PN": "#F2BFA0", "N": RED, "high": RED, "NI": SKY}
-COLOURS |= {"NA": "#C9C9C9", "not rated": "white"}
+COLOURS |= {"NA": "#C9C9C9", "Y/PY": "#8FD7C3", "N/PN": "#E58F50", "not rated": "white"}
 SYMBOLS = {"low": "+", "medium": "o", "unclear": "?", "high": "−", "not rated": "·"}
-NAMES = {key: words[0] for key, words in ANSWERS.items()} | {"NA": "not applicable"}
+NAMES = {key: words[0] for key, words in ANSWERS.items()}
 
 
 def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:

@@ -1,6 +1,4 @@
-"""PROBAST 2019 ratings: read them, suggest judgements, audit them and compare two raters."""
-
-import re
+"""PROBAST ratings: read them, suggest judgements, audit them and compare two raters."""
 
 import numpy as np
 import pandas as pd
@@ -8,77 +6,116 @@ from sklearn.metrics import cohen_kappa_score
 
 from pai_adapt.errors import InputError, listing, refuse_rows, require_choice
 from pai_adapt.read import columns
-from pai_adapt.read.labels import label, same_label
+from pai_adapt.read.labels import label
+from pai_adapt.review import sheet
+from pai_adapt.review.sheet import ANSWERS, DOMAINS, JUDGEMENTS, LEVELS
 from pai_adapt.sources import load_data
 
-DOMAINS = ["participants", "predictors", "outcome", "analysis"]
-QUESTIONS = load_data("review/questions").set_index("question")
+FILES = {
+    "probast": "questions",
+    "ai-development": "questions_ai_development",
+    "ai-evaluation": "questions_ai_evaluation",
+}
+INSTRUMENTS = {
+    name: load_data(f"review/{file}").set_index("question") for name, file in FILES.items()
+}
+QUESTIONS = INSTRUMENTS["probast"]
 # The PAI review's two additions are rated by level, and feed question 4.8.
 ADDITIONS = ["q4.8.1", "q4.8.2"]
 SIGNALLING = QUESTIONS.drop(ADDITIONS)
 RISKS = [f"risk_{domain}" for domain in [*DOMAINS, "overall"]]
 APPLICABILITY = [f"applicability_{domain}" for domain in [*DOMAINS[:3], "overall"]]
-MAX_ANALYSES = 1_000
-
-ANSWERS = {
-    "Y": ["yes"],
-    "PY": ["probably yes"],
-    "PN": ["probably no"],
-    "N": ["no"],
-    "NI": ["no information", "no info", "unclear"],
-    "NA": ["n/a", "not applicable"],
+TYPES = {
+    "development": ["dev", "both", "development and validation"],
+    "validation": ["val", "external validation", "validation only", "evaluation"],
 }
-JUDGEMENTS = {"low": ["l", "+"], "unclear": ["u", "?"], "high": ["h", "-"]}
-LEVELS = {"low": ["l"], "medium": ["m", "moderate"], "high": ["h"]}
-LEVELS |= {answer: ANSWERS[answer] for answer in ["NI", "NA"]}
-VOCABULARY = (
-    dict.fromkeys(QUESTIONS.index, ANSWERS)
-    | dict.fromkeys(ADDITIONS, LEVELS)
-    | dict.fromkeys(RISKS + APPLICABILITY, JUDGEMENTS)
-)
+MAX_ANALYSES = 1_000
+FLAGS, DOUBTS = ["N", "PN", "N/PN", "high"], ["NI", "unclear"]
 
 
-def blank_sheet() -> pd.DataFrame:
-    """The columns of a rating sheet. Only `study` and the 20 signalling questions are needed.
+def blank_sheet(instrument: str = "probast") -> pd.DataFrame:
+    """The columns of a rating sheet. It needs `study`, and answers or judgements or both.
 
     >>> list(blank_sheet())[:4]
     ['study', 'analysis', 'q1.1', 'q1.2']
     """
-    return pd.DataFrame(columns=["study", "analysis", *VOCABULARY, "effect_size"])
+    return pd.DataFrame(columns=["study", "analysis", *_vocabulary(instrument), "effect_size"])
 
 
-def read_ratings(table: pd.DataFrame) -> pd.DataFrame:
+def read_ratings(
+    table: pd.DataFrame, instrument: str = "probast", studies: str | None = None
+) -> pd.DataFrame:
     """A row per analysis, indexed by its label, with every rating in its standard spelling.
 
-    Headers may read "q1.1", "1.1" or "Q1_1 Data sources"; answers "PY" or "probably yes".
+    Headers may read "q1.1", "1.1 Data sources", "D1" or "Participants"; answers "PY" or "probably
+    yes". `instrument` is "probast", "ai-development" or "ai-evaluation". `studies` is "development"
+    or "validation", for rows with no `type`. ``attrs`` has the `unused` columns, and the table's
+    `rows` that are studies and not legends or totals.
 
     >>> read_ratings(load_data("review/probast")).loc["Bremer 2023", "q1.2"]
     'N'
     """
     if len(table) > MAX_ANALYSES:
         raise InputError(f"The sheet has {len(table):,} rows; the limit is {MAX_ANALYSES:,}.")
-    table = table.rename(columns=_standard_name)
-    if absent := [name for name in ["study", *SIGNALLING.index] if name not in table]:
+    vocabulary, headers = _vocabulary(instrument), list(table)
+    plain = [sheet.standard_name(name) for name in table]
+    judged = (sheet.standard_name(name, column) for name, column in table.items())
+    names = [
+        name if rating in plain else rating for name, rating in zip(plain, judged, strict=True)
+    ]
+    table = table.set_axis(
+        ["type" if name in ("study_type", "type_of_study") else name for name in names], axis=1
+    )
+    for name in table:
+        sheet.refuse_misspelt(name, list(vocabulary))
+    asked = INSTRUMENTS[instrument].query("studies == 'all'").index.difference(ADDITIONS)
+    needed = (
+        asked
+        if asked.isin(table.columns).any()
+        else []
+        if table.columns.isin(RISKS).any()
+        else RISKS
+    )
+    if absent := [name for name in ["study", *needed] if name not in table]:
         raise InputError(
             f"The sheet has no column for {listing(absent, 21)}. Start from the blank sheet."
         )
-    for name in table.columns.drop(["study", "analysis"], errors="ignore"):
-        if re.match(r"q\d|risk_|applicability", name) or re.search(
-            "overall|bias|(^|_)rob(_|$)", name
-        ):
-            require_choice(name, VOCABULARY, "rating column")
-    study = columns.get_column(table, "study")
-    refuse_rows(study, study.isna(), "is missing. Name the study")
-    labels = study.map(label).astype(object)
-    if "analysis" in table:
-        analysis = columns.get_column(table, "analysis")
-        labels += (", " + analysis.map(label).astype(object)).where(analysis.notna(), "")
-    advice = (
-        "is rated twice. Tell the rows apart under 'analysis'; a second rater gets their own file"
+    rows = ~columns.get_column(table, "study").astype(object).fillna("").map(str).str.match(
+        sheet.NO_STUDY
     )
-    refuse_rows(labels, labels.str.casefold().duplicated(), advice)
-    ratings = {name: _read_answers(table, name, words) for name, words in VOCABULARY.items()}
-    return pd.DataFrame(ratings, dtype=object).set_axis(pd.Index(labels, name="label"))
+    table, empty = table[rows], pd.Series(np.nan, table.index[rows], dtype=object)
+    ratings = {
+        name: sheet.read_answers(columns.get_column(table, name), words) if name in table else empty
+        for name, words in vocabulary.items()
+    }
+    read = pd.DataFrame(ratings, dtype=object).set_axis(_labels(table))
+    if "type" in read:
+        read["type"] = read["type"].fillna(_type_of_all(read, studies))
+    used = [*vocabulary, "study", "analysis"]
+    read.attrs = {
+        "rows": list(table.index),
+        "unused": [h for h, name in zip(headers, table, strict=True) if name not in used],
+    }
+    return read
+
+
+def questions(ratings: pd.DataFrame) -> pd.DataFrame:
+    """The questions of the instrument that the ratings were read with."""
+    asked = set(ratings.filter(regex=r"^q\d"))
+    return next(each for each in INSTRUMENTS.values() if set(each.index) == asked)
+
+
+def answers(ratings: pd.DataFrame) -> pd.DataFrame:
+    """The signalling answers, with NA for what is not asked of a validation study."""
+    asked = questions(ratings).drop(ADDITIONS, errors="ignore")
+    given = ratings[asked.index].copy()
+    if "q4.8" in given:
+        given["q4.8"] = given["q4.8"].fillna(overfitting_answer(ratings))
+    for question in asked.index[asked["studies"] == "development"]:
+        given[question] = given[question].mask(
+            given[question].isna() & (ratings["type"] == "validation"), "NA"
+        )
+    return given
 
 
 def suggest(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFrame:
@@ -91,19 +128,9 @@ def suggest(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFr
     >>> suggest(read_ratings(load_data("review/probast")), "3.5").loc["Loohuis 2022"].iloc[0]
     'unclear'
     """
-    ignored = [_standard_name(name) for name in columns.as_list(disregard)]
-    for name in ignored:
-        require_choice(name, SIGNALLING.index, "question to disregard:")
-    answers = ratings.assign(**{"q4.8": ratings["q4.8"].fillna(overfitting_answer(ratings))})
-    suggested = pd.DataFrame(index=ratings.index)
-    for domain in DOMAINS:
-        asked = answers[SIGNALLING.index[SIGNALLING["domain"] == domain].difference(ignored)]
-        asked = asked.mask(asked.eq("NA").all(axis=1), axis=0)
-        suggested[f"risk_{domain}"] = _worst(asked, ["N", "PN"], ["NI"])
-    judged = ratings[RISKS[:-1]].fillna(suggested)
-    suggested["risk_overall"] = _worst(judged, ["high"], ["unclear"])
-    applicability = ratings[APPLICABILITY[:-1]]
-    return suggested.assign(applicability_overall=_worst(applicability, ["high"], ["unclear"]))
+    return pd.DataFrame(
+        {name: _worst(given) for name, given in _grounds(ratings, disregard).items()}
+    )
 
 
 def overfitting_answer(ratings: pd.DataFrame) -> pd.Series:
@@ -115,7 +142,7 @@ def overfitting_answer(ratings: pd.DataFrame) -> pd.Series:
 
 
 def judge(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFrame:
-    """The final judgements: the assessor's where given, else the suggested ones, else unclear.
+    """The final judgements: the assessor's where given, else the suggested ones, else missing.
 
     Applicability is left out if nobody rated it.
 
@@ -123,21 +150,30 @@ def judge(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFram
     {'high'}
     """
     rated = RISKS + (APPLICABILITY if ratings[APPLICABILITY].notna().any(axis=None) else [])
-    return ratings[rated].fillna(suggest(ratings, disregard)).fillna("unclear")
+    return ratings[rated].fillna(suggest(ratings, disregard))
 
 
 def audit(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFrame:
-    """The assessor's judgements that differ from the suggested ones. They need not be errors.
+    """The assessor's judgements that differ from the suggested ones, and why. None need be wrong.
 
     >>> len(audit(read_ratings(load_data("review/probast")), disregard="3.5"))
     4
     """
-    suggested = suggest(ratings, disregard).rename_axis(columns="judgement")
-    both = pd.DataFrame(
-        {"rated": ratings[suggested.columns].stack(), "suggested": suggested.stack()}
-    ).dropna()
-    return (
-        both[both["rated"] != both["suggested"]].rename_axis(["label", "judgement"]).reset_index()
+    rows = []
+    for name, given in _grounds(ratings, disregard).items():
+        for study, suggested in _worst(given).dropna().items():
+            if pd.notna(rated := ratings.loc[study, name]) and rated != suggested:
+                behind = given.loc[study][
+                    given.loc[study].isin(FLAGS if suggested == "high" else DOUBTS)
+                ]
+                because = "; ".join(f"{item}: {answer}" for item, answer in behind.items())
+                rows.append((study, name, rated, suggested, because or "nothing raises a concern"))
+    table = pd.DataFrame(rows, columns=["label", "judgement", "rated", "suggested", "because"])
+    return table.sort_values(
+        "label",
+        key=lambda labels: labels.map(ratings.index.get_loc),
+        kind="stable",
+        ignore_index=True,
     )
 
 
@@ -156,7 +192,7 @@ def agreement(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
             f"Only one rater rated {listing(lone)}. Give both sheets the same studies."
         )
     rows = {}
-    for item in first:
+    for item in first.columns.drop("type", errors="ignore"):
         pairs = pd.DataFrame({"first": first[item], "second": second[item]}).dropna().to_numpy(str)
         if len(pairs):
             kappa = cohen_kappa_score(*pairs.T) if len(np.unique(pairs)) > 1 else np.nan
@@ -165,34 +201,61 @@ def agreement(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis("item")
 
 
-def _standard_name(name: object) -> str:
-    text = same_label(name)
-    if number := re.match(r"q? ?(\d(?:[._,]\d)+)(?!\d)", text):
-        return "q" + re.sub("[_,]", ".", number[1])
-    words = re.findall(r"[^\W_]+", text)
-    domains = [domain for domain in [*DOMAINS, "overall"] if domain in words]
-    if len(domains) == 1 and {"applicability", "risk", "rob", "bias"} & set(words):
-        return f"{'applicability' if 'applicability' in words else 'risk'}_{domains[0]}"
-    return "_".join(words)
+def _vocabulary(instrument: str) -> dict[str, dict[str, list[str]]]:
+    require_choice(instrument, INSTRUMENTS, "instrument")
+    asked = INSTRUMENTS[instrument]
+    words = {name: LEVELS if name in ADDITIONS else ANSWERS for name in asked.index}
+    words |= dict.fromkeys(RISKS + APPLICABILITY, JUDGEMENTS)
+    return words | ({"type": TYPES} if (asked["studies"] != "all").any() else {})
 
 
-def _read_answers(table: pd.DataFrame, name: str, words: dict[str, list[str]]) -> pd.Series:
-    if name not in table:
-        return pd.Series(np.nan, table.index, dtype=object)
-    column = columns.get_column(table, name)
-    spellings = {
-        word: answer for answer, others in words.items() for word in [answer.lower(), *others]
-    }
-    plain = [re.sub(" (risk|concerns?)( of bias)?$", "", same_label(value)) for value in column]
-    answers = pd.Series([spellings.get(word) for word in plain], column.index, dtype=object)
-    refuse_rows(
-        column, answers.isna() & column.notna(), f"is not one of {listing(words)}. Correct it"
+def _labels(table: pd.DataFrame) -> pd.Index:
+    refuse_rows(table["study"], table["study"].isna(), "is missing. Name the study")
+    labels = table["study"].map(label).astype(object)
+    if "analysis" in table:
+        analysis = columns.get_column(table, "analysis")
+        labels += (", " + analysis.map(label).astype(object)).where(analysis.notna(), "")
+    advice = "Tell the rows apart under 'analysis'; a second rater gets their own file"
+    refuse_rows(labels, labels.str.casefold().duplicated(), f"is rated twice. {advice}")
+    return pd.Index(labels, name="label")
+
+
+def _type_of_all(ratings: pd.DataFrame, studies: str | None) -> str:
+    """The type of the rows that name none. Gaps at just the development questions leave it open."""
+    require_choice(studies or "development", TYPES, "value for studies:")
+    given = answers(ratings).loc[ratings["type"].isna() & ratings["risk_analysis"].isna()].notna()
+    skipped = given.eq(SIGNALLING["studies"] == "all").all(axis=1)
+    if skipped.any() and not studies:
+        raise InputError(
+            f"{skipped.idxmax()!r} leaves 4.5, 4.8 and 4.9 empty, which are for development "
+            "studies. "
+            "Is it a validation study? Say so in a column 'type', or for all with "
+            "studies='validation' or studies='development'."
+        )
+    return studies or "development"
+
+
+def _grounds(ratings: pd.DataFrame, disregard: columns.Names) -> dict[str, pd.DataFrame]:
+    """For each judgement that can be suggested, the answers or judgements that it rests on."""
+    given, ignored = (
+        answers(ratings),
+        [sheet.standard_name(name) for name in columns.as_list(disregard)],
     )
-    return answers
+    for name in ignored:
+        require_choice(name, given.columns, "question to disregard:")
+    domains = questions(ratings)["domain"].drop(ignored)
+    grounds = {
+        f"risk_{domain}": given.filter(domains.index[domains == domain]) for domain in DOMAINS
+    }
+    judged = ratings[RISKS[:-1]].fillna(
+        pd.DataFrame({name: _worst(each) for name, each in grounds.items()})
+    )
+    return grounds | {"risk_overall": judged, "applicability_overall": ratings[APPLICABILITY[:-1]]}
 
 
-def _worst(ratings: pd.DataFrame, high: list[str], unclear: list[str]) -> pd.Series:
-    worst = pd.Series("low", ratings.index, dtype=object).where(ratings.notna().all(axis=1))
-    return worst.mask(ratings.isin(unclear).any(axis=1), "unclear").mask(
-        ratings.isin(high).any(axis=1), "high"
+def _worst(ratings: pd.DataFrame) -> pd.Series:
+    complete = ratings.notna().all(axis=1) & ~ratings.eq("NA").all(axis=1)
+    worst = pd.Series("low", ratings.index, dtype=object).where(complete)
+    return worst.mask(ratings.isin(DOUBTS).any(axis=1), "unclear").mask(
+        ratings.isin(FLAGS).any(axis=1), "high"
     )

@@ -1,0 +1,132 @@
+"""Are the risks the right size? A line, a smooth curve, and groups."""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.interpolate import CubicSpline
+from scipy.special import expit, logit
+
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, read_cohort
+from pai_adapt.adapt.estimate import Z, thresholds_passed, wilson
+from pai_adapt.adapt.logistic import fit_logistic
+from pai_adapt.errors import require_count
+from pai_adapt.read.survival import incidence
+
+KNOTS = [0.05, 0.35, 0.65, 0.95]
+
+
+def calibration_table(
+    risks: Risks, outcome: ArrayLike, groups: int = 10, **design: Unpack[Design]
+) -> pd.DataFrame:
+    """Predicted and observed risk in quantile groups, with Wilson's 95% interval.
+
+    >>> calibration_table([0.2] * 4 + [0.6] * 2, [0, 0, 0, 1, 0, 1])["observed"].round(2).tolist()
+    [0.25, 0.5]
+    """
+    require_count(groups, "groups", 1, 1_000)
+    cohort, rows = read_cohort(risks, outcome, design), []
+    for name, risk in cohort.risks.items():
+        group = thresholds_passed(risk, _quantiles(risk, np.arange(1, groups) / groups, cohort))
+        for members in (group == number for number in np.flatnonzero(np.bincount(group))):
+            fit, influence = (
+                incidence(cohort.endings[members], cohort.weight[members]),
+                np.zeros(len(risk)),
+            )
+            influence[members], p = fit.influence, min(fit.estimate, 1.0)
+            predicted = np.average(risk[members], weights=cohort.weight[members])
+            ends = wilson(p, cohort.error(influence), cohort.size(members))
+            rows.append((name, int(cohort.counts[members].sum()), predicted, p, *ends))
+    return pd.DataFrame(rows, columns=["model", "patients", "predicted", "observed", "low", "high"])
+
+
+def calibration_curve(risks: Risks, outcome: ArrayLike, **design: Unpack[Design]) -> pd.DataFrame:
+    """The observed risk as a smooth function of the predicted one, with a pointwise 95% band.
+
+    It is a logistic regression on a natural cubic spline of the log odds, with knots at the 5th,
+    35th, 65th and 95th percentiles. It is NaN where that has no finite fit.
+    """
+    cohort, tables = read_cohort(risks, outcome, design), []
+    for name, risk in cohort.risks.items():
+        x = log_odds(risk)
+        grid = np.unique(_quantiles(x, np.linspace(0.005, 0.995, 100), cohort))
+        slopes, influence = _regress(_spline(x, x, cohort), cohort)
+        basis, units = _spline(grid, x, cohort), cohort.by_unit(influence)
+        fitted, errors = (
+            slopes @ basis,
+            np.sqrt(np.einsum("ip,ij,jp->p", basis, units @ units.T, basis)),
+        )
+        ends = {"observed": fitted, "low": fitted - Z * errors, "high": fitted + Z * errors}
+        tables.append(pd.DataFrame({"predicted": grid} | ends).apply(expit).assign(model=name))
+    return pd.concat(tables, ignore_index=True)[["model", "predicted", "observed", "low", "high"]]
+
+
+def calibration_measures(risk: np.ndarray, cohort: Cohort) -> dict[str, float]:
+    y, weight = cohort.resolved
+    x, ones = log_odds(risk), np.ones(len(risk))
+    measures: dict[str, float] = {}
+    designs = {"intercept": (ones[None], x), "slope": (np.array([ones, x]), 0 * x)}
+    for name, (X, offset) in designs.items():
+        slopes, influence = _regress(X, cohort, offset)
+        measures |= cohort.interval(f"calibration_{name}", slopes[-1], influence[-1])
+    observed, expected = incidence(cohort.endings, cohort.weight), max(cohort.weight @ risk, 1e-300)
+    ratio = cohort.interval(
+        "observed_expected",
+        np.log(observed.estimate / expected),
+        observed.influence / observed.estimate - risk / expected + 1,
+    )
+    basis = _spline(x, x, cohort)
+    smooth = expit(fit_logistic(basis, y, weight)[0] @ basis)
+    measures |= {name: np.exp(value) for name, value in ratio.items()}
+    return measures | {
+        "ici": cohort.weight @ np.abs(smooth - risk),
+        "n_certain": cohort.counts[_is_certain(risk)].sum(),
+    }
+
+
+def log_odds(risk: np.ndarray) -> np.ndarray:
+    """A risk of 0 counts as half the 1st percentile of the others, and 1 likewise.
+
+    Moved to some tiny number, a few such rows would outweigh all the rest.
+    """
+    certain = _is_certain(risk)
+    if certain.any():
+        low, high = np.quantile(np.append(risk[~certain], 0.5), [0.01, 0.99])
+        risk = np.where(certain, np.where(risk < 0.5, low / 2, (1 + high) / 2), risk)
+    return logit(risk)
+
+
+def _is_certain(risk: np.ndarray) -> np.ndarray:
+    return np.minimum(risk, 1 - risk) < 1e-12
+
+
+def _quantiles(values: np.ndarray, shares: ArrayLike, cohort: Cohort) -> np.ndarray:
+    """Those of the sample, not of the population, so that every part has enough rows."""
+    weights = cohort.counts if cohort.counts.max() > 1 else None
+    return np.quantile(values, np.asarray(shares), method="inverted_cdf", weights=weights)
+
+
+def _spline(at: np.ndarray, x: np.ndarray, cohort: Cohort) -> np.ndarray:
+    """A natural cubic spline's basis, which runs straight beyond its outer knots."""
+    knots = np.unique(_quantiles(x, KNOTS, cohort))
+    if len(knots) < 2:
+        return np.array([np.ones(len(at)), at])[: 1 + bool(np.ptp(x))]
+    spline, inside = (
+        CubicSpline(knots, np.eye(len(knots)), bc_type="natural"),
+        at.clip(knots[0], knots[-1]),
+    )
+    return (
+        spline(inside) + (at - inside)[:, None] * spline(knots[[0, -1]], 1)[1 * (at > inside)]
+    ).T
+
+
+def _regress(
+    X: np.ndarray, cohort: Cohort, offset: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logistic slopes, and each row's influence on them."""
+    y, weight = cohort.resolved
+    slopes, information = fit_logistic(X, y, weight, offset)
+    return slopes, np.linalg.pinv(information) @ X * (
+        (y - expit(slopes @ X + offset)) * weight / cohort.weight
+    )
