@@ -1,5 +1,6 @@
 """Build a reduced book, which executes every notebook, and read it in a browser."""
 
+import runpy
 import shutil
 import threading
 from functools import partial
@@ -78,6 +79,7 @@ def test_each_pair_of_notebooks_agrees_and_has_no_output(root):
 
 def test_every_page_renders_offline(page, site, built, root):
     html, links, anchors, too_wide = built / "html", set(), set(), []
+    check_cut_off, cut_off = runpy.run_path(root / "tests" / "browser.py")["cut_off"], {}
     paths = [
         p for folder in ("book", "notebooks", "examples") for p in (html / folder).rglob("*.html")
     ]
@@ -109,11 +111,13 @@ def test_every_page_renders_offline(page, site, built, root):
             f"{url}#{name}"
             for name in page.eval_on_selector_all("[id]", "all => all.map(e => e.id)")
         }
+        cut_off[url] = check_cut_off(page, "table.computed td, figure svg text")
         page.set_viewport_size({"width": 375, "height": 700})
         if page.evaluate("document.documentElement.scrollWidth") > 375:
             too_wide.append(url)
         page.set_viewport_size({"width": 1280, "height": 720})
     assert not too_wide
+    assert not {url: lost for url, lost in cut_off.items() if lost}
     for link in (link for link in links if link.startswith(site)):
         address, fragment = urldefrag(link)
         assert (html / address.removeprefix(site)).exists(), link

@@ -166,8 +166,9 @@ pipeline is best everywhere. The full table is folded below. It has no gain test
 whose training sets are too alike for that test's standard error.
 """)
 
-# %% tags=["hide-cell"]
-show_table(with_errors(crossed, ["truth", "n", *FACTORS]), "Every cell of the simulated design.")
+# %% tags=["remove-input"]
+cells = with_errors(crossed, ["truth", "n", *FACTORS])
+show_table(cells, "Every cell of the simulated design.", folded=True)
 
 # %% [markdown]
 # ## A live check

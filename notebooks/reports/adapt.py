@@ -38,6 +38,7 @@ decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or new:999 in one column
 where: str = ""  # keep only some rows, such as visit=0
+labels: str = ""  # a file that labels columns and their values
 keep_codes: str = ""  # columns to read as numbers although they have value labels
 accept: str = ""  # columns that are right although they look like a mistake
 output_dir: str = "adapt-results"  # the folder for the results
@@ -108,7 +109,8 @@ report.add(
     Table(
         ranges.set_axis(["best", "from", "to"], axis=1),
         "The highest estimate, by threshold. A short run is usually chance.",
-        digits,
+        digits + 1,
+        folded=True,
     ),
     Facts({**curve.loc[0, ["n", "n_left_out", "prevalence"]], "simulated": not data}),
     Facts({"conclusion": conclusion, "best_ranges": ranges}),
@@ -119,7 +121,12 @@ if time:
 if len(inputs.chosen):
     accuracy = accuracy_table(models, y, inputs.chosen, **design)
     report.add(
-        Table(accuracy, "Accuracy at the chosen threshold, with 95% intervals.", digits),
+        Table(
+            accuracy,
+            "Accuracy at the chosen threshold, with 95% intervals.",
+            digits,
+            len(accuracy) > 12,
+        ),
         Csv("accuracy", accuracy),
     )
 
@@ -139,6 +146,7 @@ report.add(
     Text(
         f"They are drawn at {len(drawn)} thresholds from {drawn[0]:g} to {drawn[-1]:g}."
         + " Dashes mark your choice." * bool(len(inputs.chosen))
+        + " With over six models, the figures leave their bands out." * (len(metrics) > 6)
     ),
 )
 caption = (
@@ -165,14 +173,20 @@ report.add(Csv("differences", pd.concat(differences)))
 
 # %%
 groups, smooth = calibration_table(models, y, **design), calibration_curve(models, y, **design)
+measures = narrative.metrics_table(metrics)
 spread = risk_distribution(models, y, top=inputs.top, **design)
 roc, aucs = (
     measure(models, y, inputs.markers, **design) for measure in (roc_table, auc_difference)
 )
 report.add(
     Heading("Discrimination and calibration"),
-    Table(narrative.metrics_table(metrics), "Measured on outcomes, with 95% intervals."),
-    Table(aucs, "Paired differences in AUC, with 95% intervals.", 3),
+    *(
+        Table(
+            measures.iloc[:, k : k + 3], "Measured on outcomes, with 95% intervals.", folded=k > 0
+        )
+        for k in range(0, len(metrics), 3)
+    ),
+    Table(aucs, "Paired differences in AUC, with 95% intervals.", 3, folded=len(aucs) > 6),
     Figure(plots.plot_roc(roc), "roc", "ROC curves."),
     Figure(
         plots.plot_calibration(groups, smooth=smooth),

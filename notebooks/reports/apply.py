@@ -29,6 +29,7 @@ sheet: str = ""  # the sheet's name or number, in a workbook with several
 decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing, besides those of the first trial
+labels: str = ""  # a file that labels columns and their values
 where: str = ""  # keep only some rows, such as site=A
 accept: str = ""  # columns that are right although they look like a mistake
 output_dir: str = "apply-results"  # the folder for the results

@@ -54,6 +54,7 @@ decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or age:999 in one column
 where: str = ""  # keep only some rows, such as visit=8
+labels: str = ""  # a file that labels columns and their values
 keep_codes: str = ""  # columns to read as numbers although they have value labels
 accept: str = ""  # columns that are right although they look like a mistake
 n_jobs: int = -1  # processes to use; -1 is all
@@ -62,6 +63,7 @@ output_dir: str = "pai-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
 
 # %%
+import numpy as np
 import pandas as pd
 from pai_adapt import (
     InputError,
@@ -197,7 +199,10 @@ report.add(
         "brackets is 1 if true and 0 if not. This short form gives the same arm as the full rule "
         f"to {agreement:.1%} of the patients. {saved}"
     ),
-    Table(equation.map("{:.4g}".format), f"The equation, {trial.kind.unit}."),
+    Table(
+        equation.map(lambda weight: np.format_float_positional(weight, trim="-").replace("-", "−")),
+        f"The equation, {trial.kind.unit}.",
+    ),
     Table(tree, "A simpler rule, as a tree.", digits),
     Text(
         "Cross-validated in the same way, the tree gives: "
@@ -221,8 +226,12 @@ report.add(
         trial.flow.rename(columns={"left_out": "left out"}).join(trial.attendance.astype(object)),
         "Patient flow. Those left out lack an outcome or are not in a compared arm.",
     ),
-    Table(columns, "How each predictor was read, and why it was dropped if it was."),
-    Table(baseline, "Baseline by arm, among analysed patients: mean (SD) or number (%)."),
+    Table(columns, "How each predictor was read, and why it was dropped if it was.", folded=True),
+    Table(
+        baseline,
+        "Baseline by arm, among analysed patients: mean (SD) or number (%).",
+        folded=len(baseline) > 25,
+    ),
     Csv("flow", trial.flow.join(trial.attendance)),
     Csv("predictors", columns),
     Csv("baseline", baseline),
@@ -239,6 +248,7 @@ if not randomised:
         Table(
             balance(result),
             "Balance: the largest gap between arms, in SDs, before and after weighting.",
+            folded=True,
         ),
         Facts({"n_clipped": patients["clipped"].sum()}),
     )

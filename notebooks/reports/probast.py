@@ -80,15 +80,16 @@ report.add(
 # %%
 given = ratings[asked.index].dropna(axis=1, how="all")
 shown = {"judgements": judged} | ({} if given.empty else {"answers": given})
+per_page = 30 if ratings.index.str.len().max() <= 42 else 14  # As many as an A4 page holds.
 report.add(Heading("Ratings by analysis"))
-for page, first in enumerate(range(0, len(ratings), 60), 1):
+for page, first in enumerate(range(0, len(ratings), per_page), 1):
     for name, cells in shown.items():
-        lights = plots.plot_traffic_lights(cells[first : first + 60])
+        lights = plots.plot_traffic_lights(cells[first : first + per_page])
         report.add(Figure(lights, f"{name}_{page}", f"{name.capitalize()} for each analysis."))
 if not given.empty:
     report.add(Figure(plots.plot_summary(given), "questions", "Answers by signalling question."))
 report.add(
-    Table(asked, "The signalling questions, paraphrased."),
+    Table(asked[["domain", "text"]], "The signalling questions, paraphrased.", folded=True),
     Csv("blank_sheet", probast.blank_sheet(instrument)),
     Csv("questions", asked),
 )
@@ -102,7 +103,10 @@ report.add(
         f"{disregard or 'none'}. A difference is the assessor's call and need not be an error, "
         "but it needs a reason."
     ),
-    Table(audit, "Judgements that differ from the suggested one."),
+    Table(
+        audit.replace("_", ": ", regex=True).assign(label=audit["label"]),
+        "Judgements that differ from the suggested one.",
+    ),
     Facts({"n_differing": len(audit)}),
     Csv("audit", audit),
 )

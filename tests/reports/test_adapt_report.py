@@ -68,7 +68,7 @@ def test_a_time_and_a_horizon_typed_into_the_cell(run_report, data):
     readings = [("censored", "0"), ("the event", "1"), ("a competing event", "2")]
     assert list(endings["rows"][readings]) == list(np.bincount(data["status"]))
     assert ran.summary["settings"]["horizon"] == 1825
-    assert "horizon: 1825" in ran.text
+    assert ran.table("Settings").loc["horizon", "value"] == "1825.0"
     assert "No threshold was chosen" in ran.text
 
 

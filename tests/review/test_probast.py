@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from pai_adapt import InputError, load_data
 from pai_adapt.review import plots, probast
+from pai_adapt.show.style import use_style
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
@@ -125,6 +126,7 @@ def test_bad_sheets_are_refused(table, message):
 
 
 def test_sixty_studies_stay_legible():
+    use_style()
     table = pd.concat([sheet(study=f"$Study$ {number}") for number in range(60)], ignore_index=True)
     ax = plots.plot_traffic_lights(probast.read_ratings(table)[probast.SIGNALLING.index])
     ax.figure.canvas.draw()

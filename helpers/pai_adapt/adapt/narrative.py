@@ -28,6 +28,7 @@ METRICS = {
 }
 # Calibration is markedly off beyond this ratio, either way.
 MARKED, TIED = 1.25, 1e-12
+MAX_NAMED = 3
 FAULTS = {
     "observed_expected": ("high", "low"),
     "calibration_slope": ("extreme", "close to their mean"),
@@ -63,15 +64,21 @@ def conclude(
         sentences.append(
             f"Against the better of those two, its net benefit is {_per_patients(lead, curve)}."
         )
-    if curve["model"].nunique() > 1:
-        for other, rows in versus(reference=best).groupby("model", sort=False):
-            detail = (
-                f": {_per_patients(rows, curve)}"
-                if len(t) == 1 and t[0] < 1 and rows["difference"].abs().max() > TIED
-                else ""
-            )
-            sentences.append(f"{other!r} {_compare(rows, repr(best))}{detail}.")
-    return " ".join([*sentences, _advice(lead, best, curve["prevalence"].max())])
+    sentences.append(_advice(lead, best, curve["prevalence"].max()))
+    rivals = (
+        curve.groupby("model", sort=False)["adapt_observed"].mean().drop(best).nlargest(MAX_NAMED)
+    )
+    others = versus(reference=best) if len(rivals) else leads[:0]
+    for other in rivals.index:
+        rows = others[others["model"] == other]
+        single = len(t) == 1 and t[0] < 1 and rows["difference"].abs().max() > TIED
+        sentences.append(
+            f"{other!r} "
+            f"{_compare(rows, repr(best))}{f': {_per_patients(rows, curve)}' if single else ''}."
+        )
+    if rest := curve["model"].nunique() - 1 - len(rivals):
+        sentences.append(f"The other {rest} have lower estimates still.")
+    return " ".join(sentences)
 
 
 def digits(curve: pd.DataFrame) -> int:
@@ -89,11 +96,14 @@ def calibration_text(metrics: pd.DataFrame) -> str:
             ):
                 sentences.append(
                     f"The risks of {model!r} are too {words[int(row[key] > 1)]} "
-                    f"({METRICS[key].partition(' (')[0]} {row[key]:.2f})."
+                    f"({METRICS[key].partition(' (')[0]} {number(row[key])})."
                 )
         if row["n_certain"]:
             sentences.append(f"{model!r} gives {row['n_certain']:,.0f} risks of exactly 0 or 1.")
-    return " ".join(sentences)
+    more = len(sentences) - 2 * MAX_NAMED
+    return " ".join(
+        sentences[: 2 * MAX_NAMED] + [f"metrics.csv holds {more} more such faults."] * (more > 0)
+    )
 
 
 def methods_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Design) -> str:

@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pai_adapt.errors import require_choice
-from pai_adapt.show.style import GREY, MARKERS, PALE, axes, line, plain
+from pai_adapt.show.style import GREY, MARKERS, PALE, axes, legend, line, plain
 
 THRESHOLD = "Threshold probability"
+# More intervals than this would hide the curves.
+MAX_SHADED = 6
 
 
 def plot_adapt(curve: pd.DataFrame, kind: str | None = None, ax: Axes | None = None) -> Axes:
@@ -41,7 +43,7 @@ def plot_decision_curve(
     )
     avoided = 100 * (t - prevalence) / t.where(t > 0), 100 * (1 - prevalence)
     measures = {
-        "net_benefit": ("Net benefit (true positives per patient)", treat_all, 0 * t, prevalence),
+        "net_benefit": ("Net benefit per patient", treat_all, 0 * t, prevalence),
         "standardised_net_benefit": ("Standardised net benefit", treat_all / prevalence, 0 * t, 1),
         "interventions_avoided": ("Net interventions avoided per 100", 0 * t, *avoided),
     }
@@ -59,6 +61,8 @@ def plot_difference(differences: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
     pairs = differences["model"].astype(str) + " − " + differences["reference"].astype(str)
+    if differences["reference"].nunique() == 1 and pairs.str.len().max() > 40:
+        pairs = differences["model"]
     shading = "band_" if "band_low" in differences else ""
     _draw_models(ax, differences.assign(model=pairs), "difference", shading)
     ax.set(xlabel=THRESHOLD, ylabel="Difference in observed ADAPT")
@@ -77,9 +81,11 @@ def plot_roc(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = axes(ax, 4.4, 5)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
-        ax.plot(1 - rows["specificity"], rows["sensitivity"], label=plain(model), **line(number))
+        ax.plot(
+            1 - rows["specificity"], rows["sensitivity"], label=plain(model, 55), **line(number)
+        )
     ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
-    ax.legend()
+    legend(ax)
     return ax
 
 
@@ -88,20 +94,23 @@ def plot_calibration(
 ) -> Axes:
     """The output of `calibration_table`, over that of `calibration_curve` if it is given."""
     ax = axes(ax)
+    few = table["model"].nunique() <= MAX_SHADED
     top = min(1.0, 1.05 * table[["predicted", "high"]].to_numpy().max())
     ax.plot([0, top], [0, top], color=GREY, linewidth=0.8, label="perfect calibration")
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         look = line(number)
-        ax.vlines(rows["predicted"], rows["low"], rows["high"], color=look["color"], linewidth=0.8)
-        marker = MARKERS[number % len(MARKERS)]
+        ax.vlines(
+            rows["predicted"], rows["low"], rows["high"], color=look["color"], linewidth=0.8 * few
+        )
+        marker, name = MARKERS[number % len(MARKERS)], plain(model, 55) if smooth is None else None
         if smooth is not None:
             x, observed, low, high = smooth[smooth["model"] == model].iloc[:, 1:].to_numpy().T
-            ax.plot(x, observed, **look)
-            ax.fill_between(x, low, high, color=look["color"], alpha=0.15, linewidth=0)
-            look["linestyle"] = "none"
-        ax.plot(rows["predicted"], rows["observed"], marker=marker, label=plain(model), **look)
+            ax.plot(x, observed, label=plain(model, 55), **look)
+            ax.fill_between(x, low, high, color=look["color"], alpha=0.15 * few, linewidth=0)
+            look |= {"linestyle": "none", "markersize": 6 * few}
+        ax.plot(rows["predicted"], rows["observed"], marker=marker, label=name, **look)
     ax.set(xlabel="Predicted risk", ylabel="Observed risk")
-    ax.legend()
+    legend(ax)
     return ax
 
 
@@ -111,11 +120,11 @@ def plot_distribution(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=GREY, linewidth=0.8)
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         edges = np.append(rows["from_risk"], rows["to_risk"].max())
-        ax.stairs(rows["events"], edges, label=plain(model), linewidth=1.5, **line(number))
+        ax.stairs(rows["events"], edges, label=plain(model, 55), linewidth=1.5, **line(number))
         ax.stairs(-rows["non_events"], edges, linewidth=1.5, **line(number))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(round(share, 6)):g}%")
-    ax.set(xlabel="Predicted risk", ylabel="Share of non-events (below), events (above)")
-    ax.legend()
+    ax.set(xlabel="Predicted risk", ylabel="Non-events (below), events (above)")
+    legend(ax)
     return ax
 
 
@@ -127,9 +136,13 @@ def _draw_models(ax: Axes, table: pd.DataFrame, column: str, shading: str | None
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         rows, look = rows.sort_values("threshold"), line(number)
         marker = "o" if len(rows) < 5 else None
-        ax.plot(rows["threshold"], rows[column], label=plain(model), marker=marker, **look)
-        if shading is not None and f"{shading}low" in rows:
+        ax.plot(rows["threshold"], rows[column], label=plain(model, 55), marker=marker, **look)
+        if (
+            shading is not None
+            and f"{shading}low" in rows
+            and table["model"].nunique() <= MAX_SHADED
+        ):
             ends = rows[f"{shading}low"], rows[f"{shading}high"]
             ax.fill_between(rows["threshold"], *ends, color=look["color"], alpha=0.15, linewidth=0)
     ax.margins(x=0)
-    ax.legend()
+    legend(ax)

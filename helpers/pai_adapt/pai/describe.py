@@ -1,5 +1,6 @@
 """Tables that describe a trial and its analysis, for a manuscript."""
 
+import math
 from collections import Counter
 
 import pandas as pd
@@ -35,7 +36,7 @@ def column_table(result: PaiResult) -> pd.DataFrame:
         values = result.trial.predictors[name]
         kind = {0: "empty", 1: "constant", 2: "binary"}.get(values.nunique(), kind)
         held = ", ".join(map(str, _levels(column, values))) or " to ".join(
-            f"{end:g}" for end in column.spread[::4]
+            f"{end:,.6g}" if abs(end) < 1e6 else f"{end:,.0f}" for end in column.spread[::4]
         )
         rows.append((name, column.label, kind, held, values.isna().sum(), "; ".join(notes[:3])))
     return pd.DataFrame(
@@ -50,7 +51,10 @@ def baseline_table(trial: Trial) -> pd.DataFrame:
         values = trial.predictors[column.name]
         if column.spread and not column.levels:
             by_arm = values.groupby(arm, observed=False).agg(["mean", "std"])
-            rows[column.label] = [f"{mean:.4g} ({sd:.3g})" for mean, sd in by_arm.to_numpy()]
+            rows[column.label] = [
+                "{} ({})".format(*(number(x, digits_for(values, 1)) for x in pair))
+                for pair in by_arm.to_numpy()
+            ]
             continue
         named = _levels(column, values)
         counts = pd.crosstab(as_labels(values).array, arm, dropna=False).loc[
@@ -139,18 +143,18 @@ def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
     table = {}
     for name, result in results.items():
         runs, summary, cells = result.repetitions, result.measures, {}
+        digits = digits_for(result.trial.outcome)
         for key, label in labels.items():
             mean, sd = runs[key].mean(), runs[key].std()
-            cells[label] = _number(mean) + ("" if pd.isna(sd) else f" ({_number(sd)})")
+            shown = 2 if key.startswith(("cohens_d", "corr")) else digits
+            cells[label] = number(mean, shown) + ("" if pd.isna(sd) else f" ({number(sd, shown)})")
         for suffix, label in {"": "Student's test", "_welch": "Welch's test"}.items():
             share, p = summary[f"share_significant{suffix}"], runs[f"p{suffix}"].iloc[0]
             tested = p_value(p) if len(runs) == 1 else f"{share:.0%} significant"
             cells[label] = "–" if pd.isna(share) else tested
-        gain, low, high = summary[["gain", "gain_low", "gain_high"]]
-        cells["gain"] = _number(gain)
-        cells["its 90% interval"] = (
-            "–" if not result.testable else f"{_number(low)} to {_number(high)}"
-        )
+        gain, low, high = (number(summary[f"gain{end}"], digits) for end in ["", "_low", "_high"])
+        cells["gain"] = gain
+        cells["its 90% interval"] = "–" if not result.testable else f"{low} to {high}"
         if summary["share_switched"] == 0 and result.testable:
             cells |= {"gain": "none", "its 90% interval": "one arm for all"}
         table[f"{name} (biased)" if result.leaky else name] = cells
@@ -189,6 +193,11 @@ def probast_items(result: PaiResult) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "rating", "because"])
 
 
+def digits_for(values: pd.Series, figures: int = 2) -> int:
+    """The decimals that show so many figures beyond the first of the values' SD."""
+    return max(0, figures - math.floor(math.log10(values.std() if values.std() > 0 else 1)))
+
+
 def p_value(p: float) -> str:
     """A p-value as journals print it.
 
@@ -196,10 +205,6 @@ def p_value(p: float) -> str:
     ('p < 0.001', 'p = 0.031')
     """
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-
-def _number(value: float) -> str:
-    return number(value, 3 if 0 < abs(value) < 0.01 else 2)
 
 
 def _yes(passed: bool) -> str:

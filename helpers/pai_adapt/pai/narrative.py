@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from pai_adapt.errors import listing
-from pai_adapt.pai.describe import exclusions, p_value
+from pai_adapt.pai.describe import digits_for, exclusions, p_value
 from pai_adapt.pai.measures.benefit import POWER, balance, patients_to_confirm
 from pai_adapt.pai.measures.gain import ALPHA
 from pai_adapt.pai.measures.modifiers import DRAWS
@@ -23,7 +23,7 @@ AGREED = 0.9
 
 def digits(result: PaiResult) -> int:
     """The decimals that show about a hundredth of the outcome's SD."""
-    return max(0, 2 - math.floor(math.log10(result.trial.outcome.std())))
+    return digits_for(result.trial.outcome)
 
 
 def amount(value: float, result: PaiResult) -> str:
@@ -113,7 +113,8 @@ def heterogeneity_text(result: PaiResult) -> str:
     scale = f"as a difference in {result.trial.kind.description}"
     if math.isnan(p):
         return "There are too few patients or predictors to test whether the effect differs."
-    names = ", ".join(map(str, modifiers.index[modifiers["p_adjusted"] < ALPHA]))
+    titles = {column.name: column.label for column in result.trial.codebook}
+    names = ", ".join(titles[name] for name in modifiers.index[modifiers["p_adjusted"] < ALPHA])
     clear = f"Allowing for the search, it depends on: {names}." if names else ""
     if p >= ALPHA:
         text = f"The effect, {scale}, is not shown to differ between patients ({p_value(p)})."

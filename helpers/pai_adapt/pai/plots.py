@@ -9,7 +9,18 @@ from pai_adapt.errors import require_choice
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
 from pai_adapt.read.survival import event_curve
-from pai_adapt.show.style import BLUE, GREY, PALE, axes, line, number, plain, plot_intervals
+from pai_adapt.show.style import (
+    BLUE,
+    GREY,
+    PALE,
+    axes,
+    legend,
+    line,
+    number,
+    plain,
+    plot_intervals,
+    row_labels,
+)
 
 
 def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -20,7 +31,7 @@ def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
         table = pd.concat(
             [result.measures[columns].to_frame("over the best arm in training").T, table]
         )
-    return plot_intervals(table, plain(f"Gain, {result.trial.kind.unit}", 70), ax)
+    return plot_intervals(table, f"Gain, {result.trial.kind.unit}", ax)
 
 
 def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -66,18 +77,23 @@ def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
             for tick, n in zip(ticks, at_risk, strict=True)
         ],
     )
-    ax.set_xlabel(f"Time, and patients at risk in {plain(', then '.join(arms), 60)}")
-    ax.legend()
+    ax.set_xlabel(plain(f"Time, and patients at risk in {', then '.join(arms)}", 55))
+    legend(ax)
     return ax
 
 
-def plot_modifiers(result: PaiResult, most: int = 15, ax: Axes | None = None) -> Axes:
+def plot_modifiers(result: PaiResult, most: int = 10, ax: Axes | None = None) -> Axes:
     """A forest plot of `result.modifiers`, with the adjusted p-values."""
     rows, first = result.modifiers[:most], result.trial.arms[0]
-    names = rows["term"] + ": " + rows["arm"] if len(result.trial.arms) > 2 else rows["term"]
+    titles = {column.name: column.label for column in result.trial.codebook}
+    names = [
+        term.replace(str(name), titles[name], 1).removesuffix(", against the rest")
+        + f": {arm}" * (len(result.trial.arms) > 2)
+        for name, term, arm in rows[["term", "arm"]].itertuples()
+    ]
     ax = plot_intervals(
         rows[["effect", "low", "high"]].set_axis(names),
-        f"Change in the effect against {plain(first)}",
+        f"Change in the effect against {first}",
         ax,
     )
     _note_rows(ax, "Adjusted p", rows["p_adjusted"].map(_p))
@@ -89,7 +105,7 @@ def plot_effects_by_risk(result: PaiResult, ax: Axes | None = None) -> Axes:
     rows, arms = result.effects_by_risk, result.trial.arms
     quarters = {1: "best prognosis", 2: "second quarter", 3: "third quarter", 4: "worst prognosis"}
     names = [f"{arm}: " * (len(arms) > 2) + quarters[quarter] for arm, quarter in rows.index]
-    label = f"Effect of {plain(arms[1]) if len(arms) == 2 else 'each arm'} against {plain(arms[0])}"
+    label = f"Effect of {arms[1] if len(arms) == 2 else 'each arm'} against {arms[0]}"
     return plot_intervals(rows[["effect", "low", "high"]].set_axis(names), label, ax)
 
 
@@ -98,7 +114,7 @@ def plot_pai(result: PaiResult, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.hist(result.patients["pai"].round(9), bins=30, color=BLUE, edgecolor="white")
     ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.set(xlabel=plain(f"PAI, {result.trial.kind.unit}", 70), ylabel="Patients")
+    ax.set(xlabel=plain(f"PAI, {result.trial.kind.unit}", 55), ylabel="Patients")
     return ax
 
 
@@ -111,7 +127,7 @@ def plot_benefit_calibration(table: pd.DataFrame, ax: Axes | None = None) -> Axe
     ax.vlines(table["predicted"], table["low"], table["high"], color=BLUE, linewidth=1)
     ax.plot(table["predicted"], table["observed"], "o", color=BLUE, label="groups of patients")
     ax.set(xlabel="Predicted benefit (outcome units)", ylabel="Observed benefit (outcome units)")
-    ax.legend()
+    legend(ax)
     return ax
 
 
@@ -123,7 +139,7 @@ def plot_benefit_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for k, kind in enumerate(["observed", "predicted"]):
         ax.plot(least, curve[kind], label=kind, **line(k))
     ax.set(xlabel="Least benefit worth having (outcome units)", ylabel="ADAPT (outcome units)")
-    ax.legend()
+    legend(ax)
     return ax
 
 
@@ -146,8 +162,9 @@ def plot_drivers(table: pd.DataFrame, target: str, most: int = 10, ax: Axes | No
 def plot_shap(values: pd.DataFrame, most: int = 10, ax: Axes | None = None) -> Axes:
     """The largest mean absolute values in one table from `shap_values`."""
     sizes = values.iloc[:, :-1].abs().mean().nlargest(most)[::-1]
-    ax = axes(ax, height=1.1 + 0.3 * len(sizes))
-    ax.barh(range(len(sizes)), sizes, color=BLUE, tick_label=[plain(name) for name in sizes.index])
+    labels, lines = row_labels(sizes.index)
+    ax = axes(ax, height=1.1 + (0.13 + 0.17 * lines) * len(sizes))
+    ax.barh(range(len(sizes)), sizes, color=BLUE, tick_label=labels)
     ax.set(xlabel="Mean |SHAP| (outcome units)")
     return ax
 
@@ -160,8 +177,8 @@ def plot_overlap(chance: pd.Series, received: pd.Series, ax: Axes | None = None)
         ax.stairs(counts, edges, fill=True, color=PALE, zorder=0)
         ax.stairs(counts, edges, label=plain(f"received {arm}"), linewidth=1.8, **line(k))
     arm = str(chance.name).removeprefix("propensity_")
-    ax.set(xlabel=f"Modelled chance of {plain(arm)}", ylabel="Patients")
-    ax.legend()
+    ax.set(xlabel=plain(f"Modelled chance of {arm}", 55), ylabel="Patients")
+    legend(ax)
     return ax
 
 

@@ -1,7 +1,7 @@
 """A validated trial: who got which treatment, what was known before, and how it ended."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, Unpack
 
@@ -141,6 +141,7 @@ class Trial:
         id, cluster = (name and columns.get_column(table, name).name for name in (id, cluster))
         treatment = columns.get_column(table, treatment).name
         kind = kind_of(table, outcome, id, measurement)
+        kind = replace(kind, label=table.attrs.get("labels", {}).get(kind.name, ""))
         if kind.name == treatment:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         accepted, source = columns.match_columns(table, accept), table[kind.name]

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import InputError, listing, require_choice
-from pai_adapt.read import codes, columns, grids, labels
+from pai_adapt.read import codes, columns, grids
+from pai_adapt.read.labels import MISSING_WORDS, as_labels, find, label
 from pai_adapt.read.statistical import FORMATS, read_statistical, with_labels
 from pai_adapt.read.text import read_text
 from pai_adapt.read.workbooks import read_sheet
@@ -35,10 +36,11 @@ def read_table(
     encoding: str | None = None,
     missing_codes: columns.Names = None,
     keep_codes: columns.Names = None,
+    labels: str | Path | None = None,
     where: columns.Names = None,
     row_numbers: bool = False,
     ignore_absent: bool = False,
-    missing_words: Collection[str] = labels.MISSING_WORDS,
+    missing_words: Collection[str] = MISSING_WORDS,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Excel, SPSS, Stata, SAS or Parquet, or the PAI authors' input folder.
 
@@ -57,6 +59,8 @@ def read_table(
         Further values that mean missing: ``-99`` in every column, or ``"age:999"`` in one.
     keep_codes : list of str, optional
         Columns whose numbers are wanted in place of their value labels, such as rating scales.
+    labels : str, optional
+        A file with the columns `column`, `value` and `label`. With no value, it labels the column.
     where : str, optional
         Keep only some rows: ``"visit=8"``, or ``"visit=8,site=A,site=B"`` for either site.
     row_numbers : bool
@@ -96,6 +100,8 @@ def read_table(
         raise InputError(f"{path.name!r} has no rows below its header. Check that it is the data.")
     if not ignore_absent:
         columns.match_columns(table, [*columns.as_list(keep_codes), *dict(declared)])
+    if labels:
+        _add_labels(table, read_table(labels, missing_words=[""]), ignore_absent)
     table = _keep_rows(_apply_codes(table, declared, keep_codes), where, ignore_absent)
     return table.rename_axis("row") if row_numbers else table.reset_index(drop=True)
 
@@ -119,6 +125,17 @@ def _read_file(
     return table
 
 
+def _add_labels(table: pd.DataFrame, given: pd.DataFrame, ignore_absent: bool) -> None:
+    names, values, texts = (columns.get_column(given, key) for key in ["column", "value", "label"])
+    for name, value, text in zip(names.map(label), values, texts.map(label), strict=True):
+        if not ignore_absent or columns.present_in(table, [name]):
+            name = columns.get_column(table, name).name
+            if pd.isna(value):
+                table.attrs.setdefault("labels", {})[name] = text
+            else:
+                table.attrs.setdefault("value_labels", {}).setdefault(name, {})[label(value)] = text
+
+
 def _apply_codes(
     table: pd.DataFrame, declared: list[tuple[str, str]], keep_codes: columns.Names
 ) -> pd.DataFrame:
@@ -138,7 +155,7 @@ def _apply_codes(
             column, missing[name], blanked[name] = column.mask(hits), unknown, int(hits.sum())
         names = {code: text for code, text in names.items() if code not in unknown}
         if names and not columns.is_listed(name, keep_codes):
-            column = with_labels(column, names, name in notes["ordinal"])
+            column = with_labels(column, names, name in notes.get("ordinal", []))
         table.isetitem(position, column)
     table.attrs = {key: Shared(notes.get(key, {})) for key in ["skipped", "labels", "value_labels"]}
     table.attrs |= {"blanked": blanked, "missing_codes": missing}
@@ -153,9 +170,9 @@ def _keep_rows(table: pd.DataFrame, where: columns.Names, ignore_absent: bool) -
             raise InputError(f"Write each condition of where= as column=value, not {condition!r}.")
         if not ignore_absent or columns.present_in(table, [name]):
             column = columns.get_column(table, name)
-            read = labels.as_labels(column)
+            read = as_labels(column)
             spellings = [value, columns.value_labels(column).get(value, value)]
-            found = labels.find(spellings, list(read.cat.categories)).max()
+            found = find(spellings, list(read.cat.categories)).max()
             if found < 0:
                 require_choice(value, read.cat.categories, f"value in column {column.name!r}:")
             passes[column.name] = (
@@ -192,5 +209,5 @@ def _read_folder(
     if (listed := folder / "categorical_vars.txt").exists():
         names = read_text(listed, encoding, "\t")[0].flatten().to_pylist()
         for name in columns.match_columns(table, [name for name in names if name.strip()]):
-            table[name] = labels.as_labels(table[name])
+            table[name] = as_labels(table[name])
     return table

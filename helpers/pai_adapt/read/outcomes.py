@@ -1,7 +1,7 @@
 """The kinds of outcome. Each reads its column, and holds all that differs between kinds."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -36,6 +36,7 @@ class Outcome:
     """A continuous outcome. The other kinds override what differs."""
 
     name: str
+    label: str = field(default="", kw_only=True)
     bounds = (-np.inf, np.inf)
     method = ""
     direction = 1
@@ -52,18 +53,22 @@ class Outcome:
         return (type(self),)
 
     @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
     def unit(self) -> str:
         """What a gain is measured in."""
-        return f"in units of {self.name!r}"
+        return f"in units of {self.title!r}"
 
     @property
     def description(self) -> str:
-        return self.name
+        return self.title
 
     @property
     def options(self) -> dict[str, Any]:
         """The arguments of `Trial.from_frame` that give this kind."""
-        return {name: value for name, value in vars(self).items() if name != "name"}
+        return {name: value for name, value in vars(self).items() if name not in ("name", "label")}
 
     def better(self, sign: int) -> str:
         """The value of `better` for which multiplying by `sign` makes the outcome a loss."""
@@ -160,9 +165,7 @@ class Binary(Outcome):
 
     @property
     def description(self) -> str:
-        return (
-            f"the probability of {self.name} = {'1 or yes' if self.event is None else self.event}"
-        )
+        return f"the probability of {_happening(self.title, self.event)}"
 
     def size(self, values: pd.Series) -> tuple[int, str]:
         return int(values.value_counts().min()), "patients with the rarer outcome"
@@ -202,10 +205,7 @@ class TimeToEvent(Outcome):
 
     @property
     def description(self) -> str:
-        return (
-            f"the time free of {self.name} = {'1 or yes' if self.event is None else self.event} up "
-            f"to {self.horizon:g}"
-        )
+        return f"the time free of {_happening(self.title, self.event)} up to {self.horizon:g}"
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -315,7 +315,7 @@ class Repeated(Outcome):
 
     @property
     def description(self) -> str:
-        return f"{self.name} at {self.visit} {self.at}" if self.visit else self.name
+        return f"{self.title} at {self.visit} {self.at}" if self.visit else self.title
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -405,6 +405,10 @@ def refuse_censored_times(kind: Outcome, table: pd.DataFrame) -> None:
                     f"looks like a time that {name!r} censors. If so, pass outcome={name!r}, "
                     f"time={kind.name!r} and horizon=",
                 )
+
+
+def _happening(title: str, event: Label | None) -> str:
+    return repr(title if event is None else f"{title} = {event}")
 
 
 def _is_event(column: pd.Series, levels: list[str], event: Label | None) -> np.ndarray:

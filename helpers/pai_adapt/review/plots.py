@@ -10,7 +10,7 @@ from matplotlib.container import BarContainer
 from matplotlib.patches import Patch
 
 from pai_adapt.review.sheet import ANSWERS
-from pai_adapt.show.style import BLUE, GREY, RED, SKY, axes, plain
+from pai_adapt.show.style import BLUE, GREY, RED, SKY, WIDTH, axes, row_labels
 
 # Every cell also carries its rating as text, so the colours are never the only cue.
 COLOURS = {"low": "#5CC6A9", "Y": "#5CC6A9", "PY": "#BFE8DC", "medium": "#F5D58F"}
@@ -22,8 +22,12 @@ NAMES = {key: words[0] for key, words in ANSWERS.items()}
 
 def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """A cell per analysis and column. The figure grows with the table, so text keeps its size."""
-    cells = ratings.astype(object).fillna("not rated").rename(index=plain, columns=_heading)
-    ax = axes(ax, height=2.3 + 0.23 * len(cells), width=max(6.4, 3.2 + 0.27 * cells.shape[1]))
+    cells, (labels, lines) = (
+        ratings.astype(object).fillna("not rated"),
+        row_labels(ratings.index, 42),
+    )
+    cells = cells.set_axis(labels).rename(columns=_heading)
+    ax = axes(ax, 2.3 + (0.07 + 0.16 * lines) * len(cells), max(WIDTH, 3.4 + 0.26 * cells.shape[1]))
     look = {"cmap": list(COLOURS.values()), "vmin": -0.5, "vmax": len(COLOURS) - 0.5, "cbar": False}
     look |= {
         "annot": cells.replace(SYMBOLS),
@@ -59,7 +63,7 @@ def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=f"Share of the {len(cells)} analyses (%)", xlim=(0, 100))
     ax.invert_yaxis()
     names = [NAMES.get(key, key) for key in counts]
-    ax.legend(ax.containers, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=4)
+    ax.legend(ax.containers, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
     return ax
 
 

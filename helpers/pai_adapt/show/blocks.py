@@ -23,6 +23,7 @@ class Table:
     data: pd.DataFrame
     caption: str
     digits: int = 2
+    folded: bool = False
 
 
 @dataclass(frozen=True)

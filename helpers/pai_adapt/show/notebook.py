@@ -67,9 +67,9 @@ def show(drawn: axes.Axes | figure.Figure, caption: str) -> None:
     display(render(Figure(drawn, "", caption)), raw=True)
 
 
-def show_table(table: pd.DataFrame, caption: str, digits: int = 2) -> None:
+def show_table(table: pd.DataFrame, caption: str, digits: int = 2, folded: bool = False) -> None:
     """Show a table under its caption. An unnamed index of row numbers is left out."""
-    display(render(Table(table, caption, digits)), raw=True)
+    display(render(Table(table, caption, digits, folded)), raw=True)
 
 
 def _convert(name: str, value: object, kind: str) -> object:

@@ -1,7 +1,7 @@
 """Blocks as HTML, for a notebook's output and a report's page. Users' text is always escaped."""
 
-import base64
 import io
+import re
 import warnings
 from html import escape
 
@@ -14,6 +14,9 @@ from pai_adapt.sources import ROOT
 
 # Keeps MathJax from reading a user's dollar signs as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
+DPI = 300
+# On a phone, a table with more columns than this is shown a row at a time.
+NARROW_COLUMNS = 3
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -22,8 +25,8 @@ PAGE = """<!doctype html>
 """
 
 
-def render(block: Shown) -> dict[str, str]:
-    """The block in each format that a notebook keeps, by MIME type."""
+def render(block: Shown, files: dict[str, bytes] | None = None) -> dict[str, str]:
+    """The block in each format that a notebook keeps. A figure is also added to any `files`."""
     match block:
         case Heading(text):
             return {"text/html": f'<h2 class="{NO_MATH}">{escape(text)}</h2>', "text/plain": text}
@@ -33,7 +36,7 @@ def render(block: Shown) -> dict[str, str]:
         case Table():
             return _table(block)
         case Figure():
-            return _figure(block)
+            return _figure(block, files)
 
 
 def whole_page(title: str, parts: list[str]) -> str:
@@ -41,32 +44,59 @@ def whole_page(title: str, parts: list[str]) -> str:
     return PAGE.format(title=escape(title), style=style, body="\n".join(parts))
 
 
-def _figure(block: Figure) -> dict[str, str]:
-    figure, image, caption = block.drawn.get_figure(root=True), io.BytesIO(), escape(block.caption)
+def _figure(block: Figure, files: dict[str, bytes] | None) -> dict[str, str]:
+    """SVG keeps its text as text, so the browser draws it in any script."""
+    figure, caption = block.drawn.get_figure(root=True), escape(block.caption)
     assert figure is not None
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # Labels in scripts the font lacks.
-        figure.savefig(image, format="png", dpi=150, facecolor="white")
+    images = {kind: io.BytesIO() for kind in ["svg", "png"][: 1 + (files is not None)]}
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.filterwarnings("always", ".*(Glyph .* missing|does not support)")
+        for kind, image in images.items():
+            figure.savefig(image, format=kind, dpi=DPI, facecolor="white", metadata={"Date": None})
+            figure.set_layout_engine("none")
     plt.close(figure)
-    encoded = base64.b64encode(image.getvalue()).decode()
+    if files is not None:
+        files |= {f"{block.name}.{kind}": image.getvalue() for kind, image in images.items()}
+        if any("Glyph" in str(each.message) for each in complaints):
+            caption += " No font here has all of its letters, so use the SVG file and not the PNG."
+    drawing = re.sub(
+        r"(?s)^.*?<svg |<metadata>.*?</metadata>|<style.*?</style>| id=\"\w+_\d+\"",
+        "",
+        images["svg"].getvalue().decode(),
+    )
     html = (
-        f'<figure class="computed {NO_MATH}"><img src="data:image/png;base64,{encoded}" '
-        f'alt="{caption}" width="{figure.get_figwidth() * 100:.0f}">'
+        f'<figure class="computed {NO_MATH}"><svg role="img" aria-label="{caption}" {drawing}'
         f"<figcaption>{caption}</figcaption></figure>"
     )
-    return {"text/html": html, "image/png": encoded, "text/plain": block.caption}
+    return {"text/html": html, "text/plain": block.caption}
+
+
+def _breakable(cell: object) -> str:
+    """Only a word too long for a narrow column may break, and never a number."""
+    return "<wbr>".join(map(escape, re.findall(r"(?s).*?[^\s\d]{13}(?=[^\s\d]{3})|.+", str(cell))))
 
 
 def _table(block: Table) -> dict[str, str]:
-    table = block.data.rename_axis(columns=[None] * block.data.columns.nlevels).astype(object)
+    table = block.data.astype(object)
     cells = table.map(lambda v: number(v, block.digits) if isinstance(v, float) else v).fillna("–")
+    cells.columns = [
+        " ".join(map(str, name)) if isinstance(name, tuple) else name for name in cells
+    ]
     if table.index.names != [None] or not pd.api.types.is_integer_dtype(table.index):
         levels = [name or " " * (k + 1) for k, name in enumerate(table.index.names)]
         cells = cells.rename_axis(levels).reset_index(allow_duplicates=True)
-    with pd.option_context("display.max_colwidth", None):
-        body = cells.to_html(index=False, border=0, justify="left")
-    html = (
-        f'<div class="computed {NO_MATH}"><p class="caption">{escape(block.caption)}</p>'
-        f'<div class="scroll">{body}</div></div>'
+    names = [escape(str(name)).strip() for name in cells]
+    head = "".join(f'<th scope="col">{_breakable(name)}</th>' for name in cells)
+    rows = (
+        "".join(
+            f'<td data-column="{name}">{_breakable(cell)}</td>'
+            for name, cell in zip(names, row, strict=True)
+        )
+        for row in cells.to_numpy()
     )
+    caption, wide = escape(block.caption), " wide" * (len(names) > NARROW_COLUMNS)
+    body = f"<thead><tr>{head}</tr></thead><tbody><tr>{'</tr><tr>'.join(rows)}</tr></tbody>"
+    html = f'<table class="computed{wide} {NO_MATH}"><caption>{caption}</caption>{body}</table>'
+    if block.folded:
+        html = f'<details class="computed {NO_MATH}"><summary>{caption}</summary>{html}</details>'
     return {"text/html": html, "text/plain": cells.to_string(index=False)}

@@ -13,7 +13,7 @@ import pandas as pd
 from IPython.display import display
 
 from pai_adapt.show import page
-from pai_adapt.show.blocks import Block, Csv, Facts, Figure, File, Heading, Text, is_empty
+from pai_adapt.show.blocks import Block, Csv, Facts, File, Table, is_empty
 from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, SUMMARY, Folder, shareable
 from pai_adapt.show.notebook import Settings
 
@@ -47,17 +47,17 @@ class Report:
             elif isinstance(block, Csv):
                 self.files[f"{block.name}.csv"] = _as_csv(block.data)
             elif not is_empty(block):
-                display(rendered := page.render(block), raw=True)
+                display(rendered := page.render(block, self.files), raw=True)
                 self.parts.append(rendered["text/html"])
-                if isinstance(block, Figure):
-                    self.files[f"{block.name}.png"] = base64.b64decode(rendered["image/png"])
 
     def save(self) -> None:
         """Add the settings and versions, and write the folder."""
         versions = {"python": platform.python_version()} | {key: version(key) for key in LIBRARIES}
         used = shareable(self.settings.given())
-        lists = ["; ".join(f"{k}: {v}" for k, v in pairs.items()) for pairs in (used, versions)]
-        self.add(Heading("Settings and versions"), *map(Text, lists))
+        recorded = (
+            pd.Series(used | versions, dtype=object).map(str).to_frame("value").rename_axis("name")
+        )
+        self.add(Table(recorded, "Settings and versions.", folded=True))
         self.files["report.html"] = page.whole_page(self.title, self.parts).encode()
         record = _as_json(self.facts | {"settings": used, "versions": versions})
         self.files[SUMMARY] = json.dumps(record).encode()

@@ -1,11 +1,16 @@
 """One figure style: colour-blind safe, and told apart by line and marker in grey."""
 
+import re
+import textwrap
+from collections.abc import Iterable
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.font_manager import fontManager
 
 # Okabe and Ito's palette.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -13,22 +18,36 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = COLOURS
 GREY, PALE = "#555555", "#EEEEEE"
 DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
 MARKERS = "osD^vPX"
+WIDTH = 5.8
+# Fonts that Linux, Windows and macOS have for the scripts that DejaVu Sans lacks.
+OTHER_SCRIPTS = (
+    "Noto Sans (CJK|Devanagari$|Bengali$|Tamil$|Thai$)|WenQuanYi Micro Hei$|Lohit|Microsoft YaHei$|"
+    "Malgun Gothic$|Yu Gothic$|Nirmala UI$|Arial Unicode MS$"
+)
 
 
 def use_style() -> None:
     """Apply the book's style to all later figures."""
+    installed = sorted(
+        {font.name for font in fontManager.ttflist if re.match(OTHER_SCRIPTS, font.name)}
+    )
     settings = {
-        "figure.figsize": (6.4, 4),
+        "figure.figsize": (WIDTH, 3.8),
         "figure.constrained_layout.use": True,
+        "figure.constrained_layout.w_pad": 0.1,
+        "font.family": ["DejaVu Sans", *installed, "sans-serif"],
         "axes.spines.top": False,
         "axes.spines.right": False,
         "legend.frameon": False,
         "lines.linewidth": 1.8,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "pai-adapt",
+        "text.parse_math": False,  # A user's dollar sign starts no formula.
     }
-    sns.set_theme("notebook", "ticks", COLOURS, font="DejaVu Sans", font_scale=0.85, rc=settings)
+    sns.set_theme("notebook", "ticks", COLOURS, font_scale=0.85, rc=settings)
 
 
-def axes(ax: Axes | None, height: float = 4, width: float = 6.4) -> Axes:
+def axes(ax: Axes | None, height: float = 3.8, width: float = WIDTH) -> Axes:
     """The given axes, or those of a new figure."""
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
 
@@ -39,25 +58,47 @@ def line(n: int) -> dict[str, Any]:
 
 
 def plain(text: object, width: int = 45) -> str:
-    """A user's label as matplotlib must get it: `$` would start a formula, `_` hide it."""
-    text = str(text)
-    text = text if len(text) <= width else f"{text[: width - 13]}…{text[-12:]}"
-    return (" " + text if text.startswith("_") else text).replace("$", r"\$")
+    """A user's label, wrapped to so many letters. East Asian ones count twice."""
+    doubled = "".join(letter + "\0" * (east_asian_width(letter) in "WF") for letter in str(text))
+    wrapped = textwrap.fill(doubled, width).replace("\0", "")
+    return (
+        " " + wrapped if wrapped.startswith("_") else wrapped
+    )  # matplotlib hides those from legends.
+
+
+def row_labels(names: Iterable[object], width: int = 34) -> tuple[list[str], int]:
+    """Wrapped labels for a figure's rows, and the lines that the longest takes."""
+    labels = [plain(name, width) for name in names]
+    return labels, max((label.count("\n") + 1 for label in labels), default=1)
+
+
+def legend(ax: Axes) -> None:
+    """Inside the axes if it is small. Otherwise the figure grows, and it goes underneath."""
+    labels, figure = ax.get_legend_handles_labels()[1], ax.get_figure(root=True)
+    longest = max(map(len, labels), default=0)
+    if figure is None or len(figure.axes) > 1 or (len(labels) <= 5 and longest <= 24):
+        ax.legend()
+        return
+    columns = 1 if longest > 24 else 2 if longest > 12 else 4
+    lines = sum(label.count("\n") + 1.4 for label in labels) / columns
+    figure.set_figheight(figure.get_figheight() + 0.16 * lines + 0.2)
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=columns)
 
 
 def number(value: float, digits: int = 2) -> str:
     """A number with a true minus sign, or a dash if it is undefined."""
-    return "–" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "−")
+    return "–" if pd.isna(value) else f"{value:z,.{digits}f}".replace("-", "−")
 
 
 def plot_intervals(table: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
     """A row per index entry, from three columns: an estimate and the ends of its interval."""
-    ax = axes(ax, height=1.1 + 0.36 * len(table))
+    labels, lines = row_labels(table.index)
+    ax = axes(ax, height=1.2 + (0.14 + 0.17 * lines) * len(table))
     estimate, low, high = table.to_numpy(dtype=float).T
     rows = range(len(table))
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.hlines(rows, low, high, color=BLUE)
     ax.plot(estimate, rows, "o", color=BLUE)
-    ax.set_yticks(rows, [plain(name) for name in table.index])
-    ax.set(xlabel=label, ylim=(len(table) - 0.5, -0.5))
+    ax.set_yticks(rows, labels)
+    ax.set(xlabel=plain(label, 32), ylim=(len(table) - 0.5, -0.5))
     return ax
