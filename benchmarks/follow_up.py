@@ -86,13 +86,12 @@ def dropout(number: int) -> list[float]:
         )
         result = evaluate_pai(trial, repeats=1, seed=number, n_jobs=1)
         # The truth is that of the rules as fitted, in all patients, whether they stayed or not.
-        rule = fit_rule(trial) if earlier is None else None
-        run = result.held_out[0]
-        moved = (
-            run.recommended - run.best_arm
-            if rule is None
-            else rule.recommend(X)["recommended"].astype(int) - int(rule.best_arm)
-        )
+        if earlier:
+            moved = result.held_out[0].recommended - result.held_out[0].best_arm
+        else:  # Those who left were in no fold.
+            rule = fit_rule(trial)
+            advice = rule.recommend(X, accept="*")["recommended"].fillna(rule.best_arm)
+            moved = advice.astype(int) - int(rule.best_arm)
         gain, effect, measures = np.mean(moved * benefit), result.effects.iloc[1], result.measures
         row += [effect["effect"] + 1, effect["low"] < -1 < effect["high"]]
         row += [

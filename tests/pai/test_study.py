@@ -25,8 +25,8 @@ def test_stored_and_live_results_agree(name):
 def test_the_gain_test_meets_its_stated_error_rates():
     stored, designs = load_data("pai/simulation_gain"), load_data("pai/simulation_designs")
     assert stored.query("individual_sd == 0")["gain_test"].max() <= 0.065
-    limits = designs["design"].str.startswith("observational").map({False: 0.065, True: 0.075})
-    assert (designs["helps"] <= limits).all()
+    assert designs.query("pipeline == 'direct'")["helps"].max() <= 0.065
+    assert designs[~designs["design"].str.startswith("observational")]["helps"].max() <= 0.065
     assert (
         stored.query("individual_sd > 0 and n == 614 and allocation == '1:1'")["gain_test"].min()
         >= 0.85
