@@ -74,7 +74,8 @@ def test_every_share_on_the_page_follows_from_the_csv_files(ran):
 
 
 def test_the_best_arm_is_named_or_the_disagreement_explained(table, as_trial):
-    level = table["hama_post"] - table["hama_post"].groupby(table["arm"]).transform("mean")
+    effect = evaluate_pai(as_trial(table), "advanced", **QUICK).effects["effect"].iloc[-1]
+    level = table["hama_post"] - effect * (table["arm"] == "B")
     trials = [as_trial(table.assign(hama_post=level - by * (table["arm"] == "B"))) for by in (0, 5)]
     texts = [narrative.verdict_text(evaluate_pai(each, "advanced", **QUICK)) for each in trials]
     assert "training folds differed on the best" in texts[0]

@@ -138,13 +138,19 @@ def test_sixty_studies_stay_legible():
     plt.close(ax.figure)
 
 
+def test_a_rated_study_is_never_taken_for_a_legend_or_total(review):
+    names = ["TOTAL", "Key (2019)", "SUM: a pilot", "dose = high"]
+    ratings = probast.read_ratings(review[:4].assign(study=names))
+    assert list(ratings.index) == names
+
+
 def test_judgements_alone_with_a_legend_and_a_total():
     rows = [
         ["A", "+", "+", "+", "+"],
         ["B", "+", "+", "+", "−"],
         ["C", "?", "+", "+", "+"],
         ["Total", 3, 3, 3, 3],
-        ["+ = low risk"],
+        ["+ = low risk", None, None, None, None],
     ]
     table = pd.DataFrame(
         rows, columns=["Author", "Participants", "Predictors", "Outcome", "Analysis"]

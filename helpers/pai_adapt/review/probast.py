@@ -80,9 +80,12 @@ def read_ratings(
         raise InputError(
             f"The sheet has no column for {listing(absent, 21)}. Start from the blank sheet."
         )
-    rows = ~columns.get_column(table, "study").astype(object).fillna("").map(str).str.match(
-        sheet.NO_STUDY
-    )
+    labels = columns.get_column(table, "study").astype(object).fillna("").map(str)
+    rated = [
+        sheet.spell(columns.get_column(table, name), vocabulary[name]).notna() for name in needed
+    ]
+    # A trial may be called TOTAL, and an author Key. Their rows hold ratings.
+    rows = ~labels.str.match(sheet.NO_STUDY) | (sum(rated) > len(rated) / 2)
     table, empty = table[rows], pd.Series(np.nan, table.index[rows], dtype=object)
     ratings = {
         name: sheet.read_answers(columns.get_column(table, name), words) if name in table else empty
