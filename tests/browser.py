@@ -3,6 +3,8 @@
 # A4 less its margins is 174 mm wide.
 SIZES = {"phone": (390, "screen"), "desktop": (1280, "screen"), "A4": (658, "print")}
 CUT_OFF = """selector => {
+  // The book's sidebar slides when the window changes; measure where it ends up.
+  for (const slide of document.getAnimations()) if (slide instanceof CSSTransition) slide.finish();
   const lost = [], width = document.documentElement.clientWidth;
   for (const element of document.querySelectorAll(selector)) {
     const box = element.getBoundingClientRect();
