@@ -77,10 +77,14 @@ def test_the_best_arm_is_named_or_the_disagreement_explained(table, as_trial):
     effect = evaluate_pai(as_trial(table), "advanced", **QUICK).effects["effect"].iloc[-1]
     level = table["hama_post"] - effect * (table["arm"] == "B")
     trials = [as_trial(table.assign(hama_post=level - by * (table["arm"] == "B"))) for by in (0, 5)]
-    texts = [narrative.verdict_text(evaluate_pai(each, "advanced", **QUICK)) for each in trials]
+    results = [evaluate_pai(each, "advanced", **QUICK) for each in trials]
+    texts = [narrative.verdict_text(result) for result in results]
     assert "training folds differed on the best" in texts[0]
-    assert "the best single arm, 'B'," in texts[1]
+    assert "the best single arm in training, 'B'," in texts[1]
     assert "folds" not in texts[1]
+    level, apart = (narrative.effect_text(result) for result in results)
+    assert "does not show which is better" in level
+    assert "favours 'B'" in apart
 
 
 def test_everyone_left_out_is_named_three_times(run_report, table):

@@ -62,7 +62,7 @@ def verdict_text(result: PaiResult) -> str:
             "personalise and there is no gain to test. That does not prove that all patients "
             "respond alike."
         )
-    rival = f"the best single arm, {best!r}" if agreed else "the arm that did best in training"
+    rival = "the best single arm in training" + (f", {best!r}" if agreed else "")
     shares = " and ".join(
         f"{arm!r} for {share:.1%}" for arm, share in arms["share_recommended"].items()
     )
@@ -95,6 +95,7 @@ def effect_text(result: PaiResult) -> str:
     for arm, row in result.effects[1:].iterrows():
         effect, low, high = (amount(row[key], result) for key in ["effect", "low", "high"])
         favoured = arm if trial.sign * row["effect"] < 0 else trial.arms[0]
+        reading = f"favours {favoured!r}" if row["p"] < ALPHA else "does not show which is better"
         needed = (
             f" The number needed to treat is {row['nnt']:,.0f}."
             if "nnt" in row and row["p"] < ALPHA
@@ -102,7 +103,7 @@ def effect_text(result: PaiResult) -> str:
         )
         sentences.append(
             f"On average, {arm!r} changes {trial.kind.description} by {effect} against "
-            f"{trial.arms[0]!r} (95% interval {low} to {high}), which favours {favoured!r}.{needed}"
+            f"{trial.arms[0]!r} (95% interval {low} to {high}), which {reading}.{needed}"
         )
     return " ".join(sentences)
 
