@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 # The prior probability that the first, second, ... single effect exists.
 SINGLE_CHANCES = (0.9, 0.6, 0.3, 0.2, 0.1, 0.05)
@@ -41,16 +41,17 @@ def average_regression(
     `single_variances`.
     """
     # Integrating the dense part out leaves a sparse problem for each of its sizes, a row each.
-    sd, n_dense = np.sqrt(dense_variances), dense_variances.shape[1]
-    roots = np.zeros((len(sd), n_dense, n_dense))
-    evidence = np.zeros(len(sd))
-    for k, used in enumerate(map(np.flatnonzero, sd)):
+    n_sizes, n_dense = dense_variances.shape
+    both = np.column_stack([gram[:n_dense], moments[:n_dense]])
+    solved, evidence, factors = np.zeros((n_sizes, *both.shape)), np.zeros(n_sizes), {}
+    for k, used in enumerate(map(np.flatnonzero, dense_variances)):
         if len(used):
-            scaled = gram[np.ix_(used, used)] * np.outer(sd[k, used], sd[k, used])
-            factor = lapack.dpotrf(scaled + np.eye(len(used)), lower=1)[0]
-            roots[k][np.ix_(used, used)] = lapack.dtrtri(factor, lower=1)[0] * sd[k, used]
-            evidence[k] = -np.log(factor.diagonal()).sum()
-    rotated, projected = roots @ gram[:n_dense], roots @ moments[:n_dense]
+            penalised = gram[np.ix_(used, used)] + np.diag(1 / dense_variances[k, used])
+            factor = lapack.dpotrf(penalised, lower=1)[0]
+            factors[k] = used, factor
+            solved[k, used] = blas.dtrsm(1.0, factor, both[used].T, side=1, lower=1, trans_a=1).T
+            evidence[k] = -np.log(factor.diagonal() * np.sqrt(dense_variances[k, used])).sum()
+    rotated, projected = solved[..., :-1], solved[..., -1]
     evidence += 0.5 * np.vecdot(projected, projected)
     information = np.maximum(gram.diagonal() - np.einsum("kij,kij->kj", rotated, rotated), 0)
     signal = moments - (projected[:, None] @ rotated)[:, 0]
@@ -82,7 +83,9 @@ def average_regression(
     # The variational lower bound stands in for the sparse part's marginal likelihood.
     slopes = effects.sum(axis=0)
     evidence += bounds.sum(axis=0) + 0.5 * (slopes * (signal + left)).sum(axis=1)
-    slopes[:, :n_dense] += ((projected[..., None] - rotated @ slopes[..., None]).mT @ roots)[:, 0]
+    unexplained = projected - (rotated @ slopes[..., None])[..., 0]
+    for k, (used, factor) in factors.items():
+        slopes[k, used] += blas.dtrsv(factor, unexplained[k, used], lower=1, trans=1)
     share = special.softmax(evidence)
     return Posterior(
         share @ slopes,

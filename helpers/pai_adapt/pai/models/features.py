@@ -13,6 +13,8 @@ TAILS = (0.005, 0.995)
 # Indicators go to a category's commonest levels, and to the predictors that are most often missing.
 MAX_LEVELS, MAX_GAPPY = 100, 10
 FILLING_STEPS = 8
+# So many rows stay in the processor's cache.
+FILLED_AT_ONCE = 256
 
 
 @dataclass
@@ -171,19 +173,24 @@ class Features:
         )
 
     def _filled(self, X: np.ndarray) -> np.ndarray:
-        """Conjugate gradients towards each row's conditional mean, all rows at once."""
-        rows = np.isnan(X).any(axis=1)
-        gaps, filled = np.isnan(X[rows]), np.nan_to_num(X[rows])
+        gappy = np.flatnonzero(np.isnan(X).any(axis=1))
+        for first in range(0, len(gappy), FILLED_AT_ONCE):
+            rows = gappy[first : first + FILLED_AT_ONCE]
+            X[rows] = self._conditional_means(X[rows])
+        return X
+
+    def _conditional_means(self, X: np.ndarray) -> np.ndarray:
+        """By conjugate gradients, all rows at once."""
+        gaps, filled = np.isnan(X), np.nan_to_num(X)
         direction = residual = -(filled @ self.precision_) * gaps
         size = np.vecdot(residual, residual) + 1e-20
-        for _ in range(FILLING_STEPS if rows.any() else 0):
+        for _ in range(FILLING_STEPS):
             change = direction @ self.precision_ * gaps
             step = (size / (np.vecdot(direction, change) + 1e-20))[:, None]
             filled, residual = filled + step * direction, residual - step * change
             before, size = size, np.vecdot(residual, residual) + 1e-20
             direction = residual + (size / before)[:, None] * direction
-        X[rows] = filled
-        return X
+        return filled
 
 
 def _skew(X: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from pai_adapt.errors import InputError
 from pai_adapt.pai.models.base import Model, Preprocessing, Sample
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.regression import Design, with_gaps
+from pai_adapt.pai.models.regression import MAX_LOG_RATE, Design, with_gaps
 from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.outcomes import Outcome
 
@@ -97,14 +97,8 @@ class Training:
         (features, X), rows = self.prepared(Features), self.rows & among
         if extra is not None:
             known = pd.DataFrame(extra[rows])
-            X = np.hstack(
-                [
-                    X,
-                    np.nan_to_num(
-                        (extra - known.mean().to_numpy()) / (known.std().to_numpy() + 1e-9)
-                    ),
-                ]
-            )
+            scaled = (extra - known.mean().to_numpy()) / (known.std().to_numpy() + 1e-9)
+            X = np.hstack([X, np.nan_to_num(scaled)])
         design = Design(X[rows], features)
         fitted = design.regress(y[rows], logistic, 4 if extra is None else 2 + logistic)(
             with_gaps(X, design.gaps)
@@ -115,9 +109,8 @@ class Training:
         """Likewise a Poisson regression: each patient's endings per unit of exposure."""
         (features, X), rows = self.prepared(Features), self.rows & among & (exposure > 0)
         design = Design(X[rows], features)
-        return np.exp(
-            design.regress_rate(ended[rows], exposure[rows])(with_gaps(X, design.gaps)).clip(-8, 8)
-        )
+        fitted = design.regress_rate(ended[rows], exposure[rows])(with_gaps(X, design.gaps))
+        return np.exp(fitted.clip(-MAX_LOG_RATE, MAX_LOG_RATE))
 
     def chances(self, labels: np.ndarray) -> np.ndarray:
         """Each patient's modelled chance of each label, clipped to bound their weight."""

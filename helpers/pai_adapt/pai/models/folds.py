@@ -30,23 +30,16 @@ class HeldOut:
         """From predictions for all patients, the rows outside the training."""
         data, test = training.data, ~training.rows
         varies = np.ptp(predicted - predicted[:, :1], axis=0).max() > TIE * OUTCOME_SD * fitted.unit
-        loss, ones = training.loss + data.cost[data.arm], np.ones(test.sum(), dtype=np.int8)
-        rows = (
-            each[test]
-            for each in (
-                predicted,
-                training.scores(predicted, fitted.model),
-                training.propensity,
-                loss,
-            )
-        )
         return cls(
-            *rows,
-            fitted.choose(predicted[test]),
-            fitted.best_arm * ones,
-            varies & (ones > 0),
-            0 * ones,
-        )  # type: ignore[call-arg]
+            predicted=predicted[test],
+            scores=training.scores(predicted, fitted.model)[test],
+            propensity=training.propensity[test],
+            loss=(training.loss + data.cost[data.arm])[test],
+            recommended=fitted.choose(predicted[test]),
+            best_arm=np.full(test.sum(), fitted.best_arm, dtype=np.int8),
+            varies=np.full(test.sum(), varies),
+            fold=np.zeros(test.sum(), dtype=np.int8),
+        )
 
     @classmethod
     def join(cls, parts: list[Self], fold: np.ndarray) -> Self:
@@ -73,11 +66,9 @@ class FoldFit:
 
     @classmethod
     def of(cls, fitted: Fitted, X: np.ndarray, predicted: np.ndarray) -> Self:
-        model, preprocessor, weights = (
-            fitted.model,
-            fitted.preprocessor,
-            np.zeros(fitted.model.used_.shape),
-        )
+        model = fitted.model
+        preprocessor = fitted.preprocessor
+        weights = np.zeros(fitted.model.used_.shape)
         # The levels of a category add up to a constant, so the penalty must not vanish.
         weights[:, model.inputs_] = ridge(X[:, model.inputs_], predicted, 1e-6).slopes.T
         return cls(

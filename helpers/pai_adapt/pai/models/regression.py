@@ -1,5 +1,6 @@
 """Flexible regression for the direct model and the nuisance fits: find terms, then shrink them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ MAIN_SHARES = [(0.0, 0.0), (0.04, 0.0), (0.04, 0.04), (0.15, 0.03), (0.5, 0.1)]
 SINGLE_SHARES = np.array([0.03, 0.09])
 # Two predictors this closely correlated are also offered as the gap between them.
 ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
+MAX_LOG_RATE = 8
+# From fitted values to the next response and precisions.
+Working = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass
@@ -60,10 +64,8 @@ class Design:
 
     def __init__(self, X: np.ndarray, features: Features) -> None:
         extra = np.ones(X.shape[1] - len(features.source_), dtype=int)  # Further numbers.
-        dimensional, norms = (
-            np.append(features.dimensional_, extra > 0),
-            np.maximum(np.linalg.norm(X, axis=0), 1e-9),
-        )
+        dimensional = np.append(features.dimensional_, extra > 0)
+        norms = np.maximum(np.linalg.norm(X, axis=0), 1e-9)
         alike = np.triu(X.T @ X / np.outer(norms, norms) * np.outer(dimensional, dimensional), 1)
         pairs = np.argwhere((np.abs(alike) > ALIKE) & (np.abs(alike) < 0.999))
         pairs = np.column_stack([pairs, alike[tuple(pairs.T)]])
@@ -80,30 +82,26 @@ class Design:
 
     def regress(self, y: np.ndarray, logistic: bool, passes: int = 3) -> Part:
         """The expected value of y, or its log odds."""
-        level, part = logit((y.sum() + 0.5) / (len(y) + 1)) if logistic else y.mean(), None
-        fitted = np.full(len(y), level)
-        for _ in range(passes):
-            target, precision = working(y, fitted, fitted, logistic)
-            part = self.solve(target, precision, np.ones(len(y)), MAIN_SHARES, self.weight, part)
-            fitted = part(self.Z)
-        assert part is not None
-        return part
+        level = logit((y.sum() + 0.5) / (len(y) + 1)) if logistic else y.mean()
+        return self._reweighted(lambda fitted: working(y, fitted, fitted, logistic), level, passes)
 
     def regress_rate(self, count: np.ndarray, exposure: np.ndarray) -> Part:
         """The log of the expected count per unit of exposure."""
-        fitted, part = np.full(len(count), np.log(count.sum() / exposure.sum())), None
-        for _ in range(3):
-            mean = np.maximum(exposure * np.exp(fitted), 0.01)
-            part = self.solve(
-                fitted + count / mean - exposure * np.exp(fitted) / mean,
-                mean,
-                np.ones(len(count)),
-                MAIN_SHARES,
-                self.weight,
-                part,
-            )
-            fitted = part(self.Z).clip(-8, 8)
-        assert part is not None
+
+        def poisson(fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            fitted = fitted.clip(-MAX_LOG_RATE, MAX_LOG_RATE)
+            mean = exposure * np.exp(fitted)
+            precision = np.maximum(mean, 0.01)
+            return fitted + (count - mean) / precision, precision
+
+        return self._reweighted(poisson, np.log(count.sum() / exposure.sum()), 3)
+
+    def _reweighted(self, step: Working, level: float, passes: int) -> Part:
+        """Iteratively reweighted least squares, starting from one level for all."""
+        ones = np.ones(self.Z.shape[1])
+        part = self.solve(*step(level * ones), ones, MAIN_SHARES, self.weight, None)
+        for _ in range(passes - 1):
+            part = self.solve(*step(part(self.Z)), ones, MAIN_SHARES, self.weight, part)
         return part
 
     def solve(

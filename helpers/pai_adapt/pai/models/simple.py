@@ -58,12 +58,10 @@ class SimpleModel(Model):
             tree = DecisionTreeClassifier(
                 max_leaf_nodes=MAX_LEAVES, min_samples_leaf=least, random_state=0
             ).fit(X, best, stakes)
-            nodes, chosen, pending, self.leaves_ = (
-                tree.tree_,
-                tree.predict(X),
-                [(0, self.leaves_[0])],
-                [],
-            )
+            nodes = tree.tree_
+            chosen = tree.predict(X)
+            pending = [(0, self.leaves_[0])]
+            self.leaves_ = []
             while pending:
                 node, leaf = pending.pop()
                 rows = leaf.holds(X)

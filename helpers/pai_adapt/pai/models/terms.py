@@ -88,8 +88,12 @@ class Search:
             sums = ([np.bincount(row, v, size) for row in cells] for v in (pull, mass))
             return [np.reshape(each, (-1, *shape)) for each in sums]
 
-        sizes, prior = np.abs(Z), BENDS * weight * self.curved
-        (k,), _ = best(sizes @ pull, sizes @ mass, (Z * Z) @ mass, prior)
+        # A product of an array with its own transpose takes half the time.
+        rooted = Z * np.sqrt(mass)
+        squares = rooted * Z
+        sizes = np.abs(Z)
+        prior = BENDS * weight * self.curved
+        (k,), _ = best(sizes @ pull, sizes @ mass, np.vecdot(rooted, rooted), prior)
         found = [make(k, SIZE, 0, 0, ONE, 0, prior[k])]
 
         score, share = (
@@ -103,7 +107,7 @@ class Search:
         pairs = np.triu(2 * np.outer(weight, weight), 1) * PRODUCTS + np.diag(
             BENDS * weight * self.curved
         )
-        (i, j), _ = best((Z * pull) @ Z.T, (Z * mass) @ Z.T, (Z * Z * mass) @ (Z * Z).T, pairs)
+        (i, j), _ = best((Z * pull) @ Z.T, rooted @ rooted.T, squares @ squares.T, pairs)
         found.append(make(i, LINE, 0, j, LINE, 0, pairs[i, j]))
 
         # Two conditions that matter together also show one by one.
