@@ -1,5 +1,6 @@
 """Are the risks the right size? A line, a smooth curve, and groups."""
 
+from collections.abc import Callable
 from typing import Unpack
 
 import numpy as np
@@ -30,10 +31,8 @@ def calibration_table(
     for name, risk in cohort.risks.items():
         group = thresholds_passed(risk, _quantiles(risk, np.arange(1, groups) / groups, cohort))
         for members in (group == number for number in np.flatnonzero(np.bincount(group))):
-            fit, influence = (
-                incidence(cohort.endings[members], cohort.weight[members]),
-                np.zeros(len(risk)),
-            )
+            fit = incidence(cohort.endings[members], cohort.weight[members])
+            influence = np.zeros(len(risk))
             influence[members], p = fit.influence, min(fit.estimate, 1.0)
             predicted = np.average(risk[members], weights=cohort.weight[members])
             ends = wilson(p, cohort.error(influence), cohort.size(members))
@@ -51,12 +50,11 @@ def calibration_curve(risks: Risks, outcome: ArrayLike, **design: Unpack[Design]
     for name, risk in cohort.risks.items():
         x = log_odds(risk)
         grid = np.unique(_quantiles(x, np.linspace(0.005, 0.995, 100), cohort))
-        slopes, influence = _regress(_spline(x, x, cohort), cohort)
-        basis, units = _spline(grid, x, cohort), cohort.by_unit(influence)
-        fitted, errors = (
-            slopes @ basis,
-            np.sqrt(np.einsum("ip,ij,jp->p", basis, units @ units.T, basis)),
-        )
+        spline = _spline(x, cohort)
+        slopes, influence = _regress(spline(x), cohort)
+        basis, units = spline(grid), cohort.by_unit(influence)
+        fitted = slopes @ basis
+        errors = np.sqrt(np.einsum("ip,ij,jp->p", basis, units @ units.T, basis))
         ends = {"observed": fitted, "low": fitted - Z * errors, "high": fitted + Z * errors}
         tables.append(pd.DataFrame({"predicted": grid} | ends).apply(expit).assign(model=name))
     return pd.concat(tables, ignore_index=True)[["model", "predicted", "observed", "low", "high"]]
@@ -76,7 +74,7 @@ def calibration_measures(risk: np.ndarray, cohort: Cohort) -> dict[str, float]:
         np.log(observed.estimate / expected),
         observed.influence / observed.estimate - risk / expected + 1,
     )
-    basis = _spline(x, x, cohort)
+    basis = _spline(x, cohort)(x)
     smooth = expit(fit_logistic(basis, y, weight)[0] @ basis)
     measures |= {name: np.exp(value) for name, value in ratio.items()}
     return measures | {
@@ -107,18 +105,19 @@ def _quantiles(values: np.ndarray, shares: ArrayLike, cohort: Cohort) -> np.ndar
     return np.quantile(values, np.asarray(shares), method="inverted_cdf", weights=weights)
 
 
-def _spline(at: np.ndarray, x: np.ndarray, cohort: Cohort) -> np.ndarray:
-    """A natural cubic spline's basis, which runs straight beyond its outer knots."""
+def _spline(x: np.ndarray, cohort: Cohort) -> Callable[[np.ndarray], np.ndarray]:
+    """The basis of a natural cubic spline for x, which runs straight beyond its outer knots."""
     knots = np.unique(_quantiles(x, KNOTS, cohort))
     if len(knots) < 2:
-        return np.array([np.ones(len(at)), at])[: 1 + bool(np.ptp(x))]
-    spline, inside = (
-        CubicSpline(knots, np.eye(len(knots)), bc_type="natural"),
-        at.clip(knots[0], knots[-1]),
-    )
-    return (
-        spline(inside) + (at - inside)[:, None] * spline(knots[[0, -1]], 1)[1 * (at > inside)]
-    ).T
+        return lambda at: np.array([np.ones(len(at)), at])[: 1 + bool(np.ptp(x))]
+    spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    end_slopes = spline(knots[[0, -1]], 1)
+
+    def basis(at: np.ndarray) -> np.ndarray:
+        inside = at.clip(knots[0], knots[-1])
+        return (spline(inside) + (at - inside)[:, None] * end_slopes[1 * (at > inside)]).T
+
+    return basis
 
 
 def _regress(

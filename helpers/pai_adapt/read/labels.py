@@ -115,10 +115,8 @@ def refuse_near_misses(labels: pd.Series, likeness: float, rarity: float) -> Non
     """Stop at a label that is this like another and this rare beside it, or only adds an ending."""
     counts = labels.value_counts()[:200]
     for rare, common in product(counts.index[counts > 0], counts.index[counts >= 5]):
-        (*start, typed), (*other_start, meant) = (
-            same_label(rare).split(),
-            same_label(common).split(),
-        )
+        (*start, typed) = same_label(rare).split()
+        (*other_start, meant) = same_label(common).split()
         if start != other_start:
             typed, meant = same_label(rare), same_label(common)
         # "Type II" and "Type III", "site 1" and "site 11", "male" and "female" are honest pairs.

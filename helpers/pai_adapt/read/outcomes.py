@@ -11,15 +11,13 @@ from scipy import special
 from pai_adapt.errors import InputError, listing, refuse_rows, refuse_suspect, require_choice
 from pai_adapt.read import columns, survival, visits
 from pai_adapt.read.columns import Label, Names
-from pai_adapt.read.labels import answers, as_labels, find, recode, refuse_near_misses, same_label
+from pai_adapt.read.events import mark_event, read_endings, refuse_censoring_flag
+from pai_adapt.read.labels import answers, as_labels, recode, same_label
 from pai_adapt.read.survival import CENSORED, EVENT, NO_EVENT, Learner
 
 LEAST_FOLLOWED = 10
 NAMES_TIME = r"(?i)time|days|weeks|months|years|surv|follow|(^|[_.])(os|[pdre]fs|tte|aval)($|[_.])"
 NAMES_ENDING = r"(?i)status|event|cens|cnsr|death|dead|died|relapse|recur|progress"
-LIKE_CENSORING = "lost|ltfu|withdr|drop|alive|censor|unknown|moved"
-# In CDISC's CNSR and its kin, 1 means that there was no event.
-FLAGS_CENSORING = r"(?i)cnsr|censor|(^|_)cens($|_)"
 
 
 class FollowUp(NamedTuple):
@@ -59,7 +57,7 @@ class Outcome:
     @property
     def unit(self) -> str:
         """What a gain is measured in."""
-        return f"in units of {self.title!r}"
+        return f"in units of {self.title}"
 
     @property
     def description(self) -> str:
@@ -139,7 +137,7 @@ class Binary(Outcome):
     def read(self, column: pd.Series) -> pd.Series:
         plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
         if plain and self.event is None and ((column.values == 0) | (column.values == 1)).all():
-            _refuse_censoring_flag(column)
+            refuse_censoring_flag(column)
             return column.astype(float)  # The usual case needs no labels, which cost time.
         labels = as_labels(column)
         levels = list(labels.cat.categories)
@@ -153,7 +151,7 @@ class Binary(Outcome):
                 f"Column {self.name!r} holds {listing(levels)}. Say which one is the event, for "
                 f"example event={levels[-1]!r}."
             )
-        return recode(labels, _is_event(column, levels, self.event))
+        return recode(labels, mark_event(column, levels, self.event))
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -273,30 +271,7 @@ class TimeToEvent(Outcome):
 
     def endings(self, column: pd.Series) -> dict[str, int]:
         """What each label in the column stands for."""
-        labels = as_labels(column)
-        levels, holds = (
-            list(labels.cat.categories),
-            f"Column {self.name!r} holds {listing(labels.cat.categories)}.",
-        )
-        is_event, named = _is_event(column, levels, self.event), columns.as_list(self.censored)
-        ends = (find(levels, ["0", "no", "censored"]) >= 0) & ~is_event
-        if named:
-            ends = _named(column, levels, [value for value in named if same_label(value) != "0"])
-            ends |= (find(levels, ["0"]) == 0) & ("0" in map(same_label, named))
-        others = " ".join(map(same_label, np.array(levels)[~is_event & ~ends]))
-        if others and self.event is None:
-            raise InputError(f"{holds} Pass event= with the one of interest; others then compete.")
-        if (is_event & ends).any():
-            raise InputError(f"{holds} event and censored must name different values.")
-        if others and not named and (not ends.any() or re.search(LIKE_CENSORING, others)):
-            raise InputError(
-                f"{holds} Pass censored= with those that mean censored, or censored=0 if none does."
-            )
-        if others:
-            refuse_near_misses(labels[~labels.isin(named)], 0.8, 0.2)
-        return dict(
-            zip(levels, np.select([is_event, ends], [EVENT, CENSORED], NO_EVENT), strict=True)
-        )
+        return read_endings(column, self.event, self.censored)
 
 
 @dataclass(frozen=True)
@@ -409,29 +384,3 @@ def refuse_censored_times(kind: Outcome, table: pd.DataFrame) -> None:
 
 def _happening(title: str, event: Label | None) -> str:
     return repr(title if event is None else f"{title} = {event}")
-
-
-def _is_event(column: pd.Series, levels: list[str], event: Label | None) -> np.ndarray:
-    if event is None:
-        _refuse_censoring_flag(column)
-        return find(levels, ["yes"]) == 0
-    return _named(column, levels, [event])
-
-
-def _refuse_censoring_flag(column: pd.Series) -> None:
-    if re.search(FLAGS_CENSORING, str(column.name)):
-        raise InputError(
-            f"In a column called {column.name!r}, 1 usually means censored, as in CDISC files. "
-            "If it does, pass event=0 and censored=1. If 1 is the event, pass event=1."
-        )
-
-
-def _named(column: pd.Series, levels: list[str], values: list[Label]) -> np.ndarray:
-    """Mark the levels that the values name, by their labels or by their codes."""
-    marks, spelt = np.zeros(len(levels), dtype=bool), columns.value_labels(column)
-    for value in values:
-        found = find([value, spelt.get(same_label(value), value)], levels).max()
-        if found < 0:
-            require_choice(value, levels, f"value in column {column.name!r}:")
-        marks[found] = True
-    return marks

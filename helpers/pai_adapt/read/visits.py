@@ -33,10 +33,8 @@ def widen(
     require_choice(order[last] if last >= 0 else at, order[1:], "later visit for at:")
     is_first = (when == order[0]).to_numpy()
     rows = np.sort(pd.Series(is_first).groupby(patient.cat.codes.to_numpy()).idxmax())
-    wide, ids = (
-        table.iloc[rows].mask(np.outer(~is_first[rows], table.columns != patient.name)),
-        patient.iloc[rows],
-    )
+    wide = table.iloc[rows].mask(np.outer(~is_first[rows], table.columns != patient.name))
+    ids = patient.iloc[rows]
     for name in fixed:
         labels = as_labels(table[name]).groupby(patient, observed=True)
         refuse_rows(
