@@ -18,14 +18,18 @@ CUT_OFF = """selector => {
     }
     if (Math.max(left - box.left, box.right - right, top - box.top, box.bottom - bottom) > 2)
       lost.push(element.textContent.slice(0, 60));
+    if (element.tagName === "text") {
+      const {a, b} = element.getScreenCTM(), size = parseFloat(getComputedStyle(element).fontSize);
+      if (size * Math.hypot(a, b) < 8) lost.push(`under 8 px: ${element.textContent}`);
+    }
   }
   return lost;
 }"""
 
 
 def cut_off(page, selector="table td, table th, mjx-math, figure svg text"):
-    """The cells, formulas and figure labels that run past the page or past what holds them."""
-    page.evaluate("document.querySelectorAll('details.computed').forEach(each => each.open = true)")
+    """The cells, formulas and figure labels that run past what holds them, or are too small."""
+    page.evaluate("document.querySelectorAll('main details').forEach(each => each.open = true)")
     lost = {}
     for name, (width, media) in SIZES.items():
         page.set_viewport_size({"width": width, "height": 800})

@@ -83,6 +83,7 @@ def _parser(chosen: str | None, parameters: dict[str, Parameter]) -> argparse.Ar
     book = commands.add_parser("book", help="execute the notebooks and build the book")
     book.add_argument("--quick", action="store_true", help="a reduced run, marked so on each page")
     book.add_argument("--output-dir", type=Path, default=Path("_build"), help="default: _build")
+    book.add_argument("--repository", default="", help="the address that the pages link to")
     notebooks = commands.add_parser("notebooks", help="copy the notebooks out, to open or rerun")
     notebooks.add_argument("folder", type=Path)
     simulate = commands.add_parser("simulate", help="recompute the stored simulation studies")

@@ -93,7 +93,8 @@ shown = {
     "net_benefit": "net benefit",
     "relative_utility": "relative utility",
 }
-at_ends = curve[curve["threshold"].isin(inputs.chosen)].set_index(["model", "threshold"])
+at_ends = curve[curve["threshold"].isin(inputs.chosen)]
+at_ends = at_ends.set_index(["model", at_ends["threshold"].map(narrative.percent)])
 report.add(
     Text("" if data else "These data are simulated. No file was given, so this is an example."),
     Heading("Conclusion"),
@@ -107,9 +108,8 @@ report.add(
     Text(reading_notes(inputs.table)),
     Table(at_ends[list(shown)].rename(columns=shown), "At the chosen threshold.", digits),
     Table(
-        ranges.set_axis(["best", "from", "to"], axis=1),
+        ranges.set_index("best").map(narrative.percent).set_axis(["from", "to"], axis=1),
         "The highest estimate, by threshold. A short run is usually chance.",
-        digits + 1,
         folded=True,
     ),
     Facts({**curve.loc[0, ["n", "n_left_out", "prevalence"]], "simulated": not data}),
@@ -122,10 +122,10 @@ if len(inputs.chosen):
     accuracy = accuracy_table(models, y, inputs.chosen, **design)
     report.add(
         Table(
-            accuracy,
-            "Accuracy at the chosen threshold, with 95% intervals.",
-            digits,
-            len(accuracy) > 12,
+            narrative.accuracy_for_print(accuracy),
+            "Accuracy at the chosen threshold, in per cent, with 95% intervals. PPV and NPV are "
+            "the positive and negative predictive values.",
+            folded=len(accuracy) > 24,
         ),
         Csv("accuracy", accuracy),
     )

@@ -32,6 +32,7 @@ visit: str = ""  # the column of visits, in a long file; name the patient with i
 at: str = ""  # the visit whose score is the outcome
 earlier: str = ""  # in a wide file, the columns of earlier scores, in order
 arms: str = ""  # the arms to compare, if not all
+control: str = ""  # the arm to give effects against, if not the first in the alphabet
 categorical: str = ""  # predictors whose numbers are codes for categories
 cluster: str = ""  # a column of clinics or therapists whose patients are not independent
 strata: str = ""  # columns, such as the site, between which the allocation ratio differed
@@ -214,11 +215,9 @@ report.add(
 )
 
 # %%
-columns, baseline, patients = (
-    describe.column_table(result),
-    describe.baseline_table(trial),
-    result.patients,
-)
+columns = describe.column_table(result)
+baseline = describe.baseline_table(trial)
+patients = result.patients
 report.add(
     Heading("Patients and predictors"),
     Text(reading_notes(inputs.table)),

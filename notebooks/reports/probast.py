@@ -79,12 +79,18 @@ report.add(
 
 # %%
 given = ratings[asked.index].dropna(axis=1, how="all")
-shown = {"judgements": judged} | ({} if given.empty else {"answers": given})
-per_page = 30 if ratings.index.str.len().max() <= 42 else 14  # As many as an A4 page holds.
+# Two narrow figures stay readable on a phone and on paper, where one wide one would not.
+halves = [given.filter(regex=domains) for domains in ["^q[123]", "^q4"]]
+shown = {"judgements": [judged], "answers": [half for half in halves if not half.empty]}
+# As many rows as an A4 page holds, once the longest label is wrapped.
+longest = ratings.index.str.len().max()
+per_page = 30 if longest <= 28 else 25 if longest <= 48 else 12
 report.add(Heading("Ratings by analysis"))
-for page, first in enumerate(range(0, len(ratings), per_page), 1):
-    for name, cells in shown.items():
-        lights = plots.plot_traffic_lights(cells[first : first + per_page])
+for name, tables in shown.items():
+    starts = range(0, len(ratings), per_page)
+    pages = [table[first : first + per_page] for table in tables for first in starts]
+    for page, cells in enumerate(pages, 1):
+        lights = plots.plot_traffic_lights(cells)
         report.add(Figure(lights, f"{name}_{page}", f"{name.capitalize()} for each analysis."))
 if not given.empty:
     report.add(Figure(plots.plot_summary(given), "questions", "Answers by signalling question."))
@@ -106,6 +112,7 @@ report.add(
     Table(
         audit.replace("_", ": ", regex=True).assign(label=audit["label"]),
         "Judgements that differ from the suggested one.",
+        folded=len(audit) > 10,
     ),
     Facts({"n_differing": len(audit)}),
     Csv("audit", audit),

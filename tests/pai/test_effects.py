@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
-from pai_adapt import driver_table, evaluate_pai, simulate_trial
+from pai_adapt import (
+    InputError,
+    Trial,
+    driver_table,
+    evaluate_pai,
+    fit_rule,
+    load_rule,
+    simulate_trial,
+)
 from pai_adapt.pai import narrative
 from pai_adapt.pai.measures.effects import Adjusted
 from pai_adapt.pai.measures.modifiers import find_modifiers
@@ -62,3 +70,20 @@ def test_p_values_are_uniform_under_a_constant_effect():
         assert (modifiers["p_adjusted"] >= modifiers["p"]).all()
         p_values.append([p, modifiers["p_adjusted"].min()])
     assert np.mean(p_values, axis=0) == approx([0.5, 0.5], abs=3 * (12 * 60) ** -0.5)
+
+
+def test_a_control_arm_turns_the_effect_round_and_travels_with_the_rule(tmp_path):
+    table = simulate_trial((150, 150), average_effect=4, individual_sd=5, n_predictors=6).table
+    roles = {"outcome": "hama_post", "treatment": "arm", "predictors": "*", "better": "lower"}
+    usual, turned = (Trial.from_frame(table, control=arm, **roles) for arm in [None, "b"])
+    first, second = (evaluate_pai(t, "advanced", repeats=1, n_jobs=1) for t in (usual, turned))
+    assert list(second.effects.index) == ["B", "A"]
+    assert second.effects.loc["A", "effect"] == pytest.approx(-first.effects.loc["B", "effect"])
+    assert second.summary["gain"] == pytest.approx(first.summary["gain"])
+
+    fit_rule(turned).save(tmp_path / "rule.json")
+    assert load_rule(tmp_path / "rule.json").validate(turned).trial.arms == ["B", "A"]
+    with pytest.raises(InputError, match="same control"):
+        fit_rule(turned).validate(usual)
+    with pytest.raises(InputError, match="control arm 'C'"):
+        Trial.from_frame(table, control="C", **roles)

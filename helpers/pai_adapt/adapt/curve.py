@@ -79,10 +79,8 @@ def adapt_curve(
     rows = np.concatenate([rows[as_given] for rows, _ in parts])
     table = pd.DataFrame(rows.view(float).reshape(len(rows), -1), columns=rows.dtype.names)
     if band and cohort.status is not None:
-        centre, multipliers = (
-            table["adapt_observed"],
-            np.repeat([each for _, (each,) in parts], len(as_given)),
-        )
+        centre = table["adapt_observed"]
+        multipliers = np.repeat([each for _, (each,) in parts], len(as_given))
         margin = (table["adapt_high"] - centre) * multipliers / estimate.Z
         table = table.assign(band_low=centre - margin, band_high=centre + margin)
     table.insert(0, "model", [name for name in cohort.risks for _ in as_given])

@@ -119,10 +119,8 @@ def accuracy_table(
         positive = thresholds_passed(risk, np.array([t])) > 0
         # Each share of the population is kept as its value, followed by each row's influence on it.
         whole, true = np.append(1, np.zeros(len(y))), np.zeros(len(y) + 1)
-        called, events = (
-            np.append(cohort.weight @ positive, positive - cohort.weight @ positive),
-            np.append(*everyone[:2]),
-        )
+        called = np.append(cohort.weight @ positive, positive - cohort.weight @ positive)
+        events = np.append(*everyone[:2])
         if positive.any():
             among = incidence(cohort.endings[positive], cohort.weight[positive])
             true = among.estimate * called

@@ -53,16 +53,16 @@ def conclude(
     """
     t = curve["threshold"].unique()
     best = curve.groupby("model", sort=False)["adapt_observed"].mean().idxmax()
-    where = f"At a threshold of {_percent(t[0])}"
+    where = f"At a threshold of {percent(t[0])}"
     if len(t) > 1:
-        where = f"At thresholds from {_percent(t.min())} to {_percent(t.max())}"
+        where = f"At thresholds from {percent(t.min())} to {percent(t.max())}"
     versus = partial(adapt_difference, risks, outcome, t, harm=harm, band=len(t) > 1, **design)
     leads = versus(reference=NULL)
     lead = leads[leads["model"] == best]
     sentences = [f"{where}, {best!r} {_compare(lead, 'treating all or none')}."]
     if len(t) == 1 and t[0] < 1:
         sentences.append(
-            f"Against the better of those two, its net benefit is {_per_patients(lead, curve)}."
+            f"Its lead in net benefit over the better of those two is {_per_patients(lead, curve)}."
         )
     sentences.append(_advice(lead, best, curve["prevalence"].max()))
     rivals = (
@@ -154,7 +154,7 @@ def describe_ranges(ranges: pd.DataFrame) -> str:
     """The three longest runs in the output of `best_ranges`."""
     lengths = ranges["to_threshold"] - ranges["from_threshold"]
     runs = ranges.loc[lengths.nlargest(3).index].sort_index().to_numpy()
-    spans = [f"{best!r} from {_percent(low)} to {_percent(high)}" for best, low, high in runs]
+    spans = [f"{best!r} from {percent(low)} to {percent(high)}" for best, low, high in runs]
     return (
         "No threshold was chosen, and the answer depends on it: name the risk at which you would "
         "act, or a plausible range, to get a conclusion. The longest runs with the highest "
@@ -176,6 +176,17 @@ def metrics_table(metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(cells, list(METRICS.values()))
 
 
+def accuracy_for_print(accuracy: pd.DataFrame) -> pd.DataFrame:
+    """The output of `accuracy_table` for print: a row per model and threshold, in per cent."""
+    percents = (100 * accuracy[["estimate", "low", "high"]]).to_numpy()
+    cells = accuracy.assign(
+        threshold=accuracy["threshold"].map(percent),
+        cell=["{:.1f} ({:.1f} to {:.1f})".format(*row) for row in percents],
+    )
+    table = cells.pivot_table("cell", ["model", "threshold"], "measure", "first", sort=False)
+    return table.rename(columns={"ppv": "PPV", "npv": "NPV"})
+
+
 def _compare(rows: pd.DataFrame, rival: str) -> str:
     if (rows["difference"].abs() < TIED).all():
         return f"ties exactly with {rival}"
@@ -186,7 +197,7 @@ def _compare(rows: pd.DataFrame, rival: str) -> str:
         if len(thresholds) == len(rows):
             return f"does {word} than {rival}" + f" at all {len(rows)} checked" * (len(rows) > 1)
         if len(thresholds):
-            span = f"{_percent(thresholds.min())} to {_percent(thresholds.max())}"
+            span = f"{percent(thresholds.min())} to {percent(thresholds.max())}"
             claims.append(
                 f"{word} than {rival} at {len(thresholds)} of the {len(rows)} checked ({span})"
             )
@@ -203,7 +214,7 @@ def _advice(lead: pd.DataFrame, model: str, prevalence: float) -> str:
         if t.max() < prevalence
         else "treat none"
         if t.min() >= prevalence
-        else f"treat all at thresholds under {_percent(prevalence)}, and none above"
+        else f"treat all at thresholds under {percent(prevalence)}, and none above"
     )
     if (low > 0).all():
         return f"So treat those whose risk by {model!r} is above the threshold."
@@ -224,5 +235,6 @@ def _per_patients(difference: pd.DataFrame, curve: pd.DataFrame) -> str:
     return f"{gained} true positives per {patients:,} patients (95% interval {low} to {high})"
 
 
-def _percent(threshold: float) -> str:
+def percent(threshold: float) -> str:
+    """A threshold as the reports print it."""
     return f"{100 * threshold:.4g}%"

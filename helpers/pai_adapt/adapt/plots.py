@@ -36,11 +36,9 @@ def plot_decision_curve(
 ) -> Axes:
     """Plot `net_benefit`, `standardised_net_benefit` or `interventions_avoided`."""
     ax, first = axes(ax), _first_model(curve)
-    t, prevalence, treat_all = (
-        first["threshold"],
-        first["prevalence"].max(),
-        first["net_benefit_all"],
-    )
+    t = first["threshold"]
+    prevalence = first["prevalence"].max()
+    treat_all = first["net_benefit_all"]
     avoided = 100 * (t - prevalence) / t.where(t > 0), 100 * (1 - prevalence)
     measures = {
         "net_benefit": ("Net benefit per patient", treat_all, 0 * t, prevalence),
@@ -78,11 +76,11 @@ def mark_thresholds(ax: Axes, thresholds: Iterable[float]) -> Axes:
 
 def plot_roc(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The output of `roc_table`."""
-    ax = axes(ax, 4.4, 5)
+    ax = axes(ax, 4.2)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         ax.plot(
-            1 - rows["specificity"], rows["sensitivity"], label=plain(model, 55), **line(number)
+            1 - rows["specificity"], rows["sensitivity"], label=plain(model, 48), **line(number)
         )
     ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
     legend(ax)
@@ -102,10 +100,10 @@ def plot_calibration(
         ax.vlines(
             rows["predicted"], rows["low"], rows["high"], color=look["color"], linewidth=0.8 * few
         )
-        marker, name = MARKERS[number % len(MARKERS)], plain(model, 55) if smooth is None else None
+        marker, name = MARKERS[number % len(MARKERS)], plain(model, 48) if smooth is None else None
         if smooth is not None:
             x, observed, low, high = smooth[smooth["model"] == model].iloc[:, 1:].to_numpy().T
-            ax.plot(x, observed, label=plain(model, 55), **look)
+            ax.plot(x, observed, label=plain(model, 48), **look)
             ax.fill_between(x, low, high, color=look["color"], alpha=0.15 * few, linewidth=0)
             look |= {"linestyle": "none", "markersize": 6 * few}
         ax.plot(rows["predicted"], rows["observed"], marker=marker, label=name, **look)
@@ -120,10 +118,10 @@ def plot_distribution(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=GREY, linewidth=0.8)
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         edges = np.append(rows["from_risk"], rows["to_risk"].max())
-        ax.stairs(rows["events"], edges, label=plain(model, 55), linewidth=1.5, **line(number))
+        ax.stairs(rows["events"], edges, label=plain(model, 48), linewidth=1.5, **line(number))
         ax.stairs(-rows["non_events"], edges, linewidth=1.5, **line(number))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(round(share, 6)):g}%")
-    ax.set(xlabel="Predicted risk", ylabel="Non-events (below), events (above)")
+    ax.set(xlabel="Predicted risk", ylabel="Non-events below, events above")
     legend(ax)
     return ax
 
@@ -136,7 +134,7 @@ def _draw_models(ax: Axes, table: pd.DataFrame, column: str, shading: str | None
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         rows, look = rows.sort_values("threshold"), line(number)
         marker = "o" if len(rows) < 5 else None
-        ax.plot(rows["threshold"], rows[column], label=plain(model, 55), marker=marker, **look)
+        ax.plot(rows["threshold"], rows[column], label=plain(model, 48), marker=marker, **look)
         if (
             shading is not None
             and f"{shading}low" in rows

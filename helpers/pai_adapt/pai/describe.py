@@ -23,10 +23,10 @@ def column_table(result: PaiResult) -> pd.DataFrame:
             reasons[name, step] = reason
     rows = []
     for column in result.trial.codebook:
-        name, kind = (
-            column.name,
-            {"number": "number", "ordered": "ordered scale", "category": "categories"}[column.kind],
-        )
+        name = column.name
+        kind = {"number": "number", "ordered": "ordered scale", "category": "categories"}[
+            column.kind
+        ]
         notes = [
             f"{'' if dropped == str(name) else dropped + ': '}{reasons[dropped, step]} "
             f"({count / len(result.fits):.0%} of folds)"

@@ -79,6 +79,7 @@ def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Tr
         _like(rule.codebook),
         **rule.kind.options,
         arms=rule.arms,
+        control=rule.arms[0],
         better=rule.kind.better(rule.sign),
     )
     for column in (rule.measure, *rule.codebook):  # The outcome has its missing codes too.

@@ -183,11 +183,10 @@ def advice_text(rule: Rule, advice: pd.DataFrame) -> str:
     """What a set of recommendations rests on."""
     gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
     return (
-        f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. {gaps:,} of "
-        f"{len(advice):,} patients had a missing predictor, which was filled in, and {unseen:,} "
-        "had a "
-        "category that the first trial hardly saw. Unless the rule has been shown to help, its "
-        "advice is no basis for treating anyone."
+        f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. Of "
+        f"{len(advice):,} patients, {gaps:,} had a missing predictor, which was filled in, and "
+        f"{unseen:,} had a category that the first trial hardly saw. Unless the rule has been "
+        "shown to help, its advice is no basis for treating anyone."
     )
 
 
@@ -209,9 +208,9 @@ def methods_text(result: PaiResult) -> str:
     if trial.strata is not None:
         chances += f" within each {trial.strata.name}"
     if not trial.randomised:
-        design, chances = (
-            "observational records",
-            f"cross-fitted flexible propensities of at least {CLIP_FRACTION:.0%} of an arm's share",
+        design = "observational records"
+        chances = (
+            f"cross-fitted flexible propensities of at least {CLIP_FRACTION:.0%} of an arm's share"
         )
     costs = ", ".join(
         f"{arm}: {cost:g}" for arm, cost in zip(trial.arms, trial.cost, strict=True) if cost

@@ -36,7 +36,7 @@ def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
 
 def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
     """The mean outcome of those given their optimal arm and of the rest, with 95% intervals."""
-    ax, trial, pai = axes(ax, 3), result.trial, result.patients["pai"].round(9).to_numpy()
+    ax, trial, pai = axes(ax, 2.6), result.trial, result.patients["pai"].round(9).to_numpy()
     target = trial.sign * (
         np.mean([run.loss for run in result.held_out], axis=0) - trial.cost[trial.arm]
     )
@@ -46,38 +46,27 @@ def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
         ax.vlines(position, *trial.kind.interval(values), color=BLUE)
         ax.plot(position, values.mean(), "o", color=BLUE)
     ax.set_xticks(range(len(groups)), [f"{name}\n(n = {len(v):,})" for name, v in groups.items()])
-    ax.set(
-        xlim=(-0.6, len(groups) - 0.4),
-        xlabel="Arm received",
-        ylabel="Mean outcome",
-    )
+    ax.set(xlim=(-0.6, len(groups) - 0.4), xlabel="Arm received", ylabel="Mean outcome")
     return ax
 
 
 def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
     """Kaplan–Meier curves with numbers at risk; one minus the incidence if events compete."""
-    ax, horizon, arms = axes(ax, 4 + 0.2 * len(trial.arms)), trial.history["time"].max(), trial.arms
-    ax.set(xlim=(0, horizon), ylim=(0, 1.02), ylabel="Share free of the event")
+    names, lines = row_labels((f"At risk: {arm}" for arm in trial.arms), 50)
+    ax = axes(ax, 3.4 + 0.2 * (lines + 1) * len(names))
+    horizon = trial.history["time"].max()
     ticks = [tick for tick in MaxNLocator(6).tick_values(0, horizon) if 0 <= tick <= horizon]
-    for k, arm in enumerate(arms):
+    ax.set(xlim=(0, horizon), ylim=(0, 1.02), xticks=ticks)
+    ax.set(xlabel="Time", ylabel="Share free of the event")
+    for k, (arm, name) in enumerate(zip(trial.arms, names, strict=True)):
         status, time = trial.history[trial.arm == k].to_numpy().T
         times, shares = event_curve(time, status)
-        ax.step(
-            np.append(0, times),
-            1 - np.append(0, shares.cumsum()),
-            where="post",
-            label=plain(arm),
-            **line(k),
-        )
-    at_risk = [(trial.history["time"] >= tick).groupby(trial.arm).sum() for tick in ticks]
-    ax.set_xticks(
-        ticks,
-        [
-            "\n".join([f"{tick:g}", "", *map(str, n)])
-            for tick, n in zip(ticks, at_risk, strict=True)
-        ],
-    )
-    ax.set_xlabel(plain(f"Time, and patients at risk in {', then '.join(arms)}", 55))
+        free = 1 - np.append(0, shares.cumsum())
+        ax.step(np.append(0, times), free, where="post", label=plain(arm), **line(k))
+        below = 40 + 14 * (lines + 1) * k
+        _write_under(ax, name, 0, below, "left")
+        for tick in ticks:
+            _write_under(ax, f"{(time >= tick).sum():,}", tick, below + 13 * lines, "center")
     legend(ax)
     return ax
 
@@ -92,9 +81,7 @@ def plot_modifiers(result: PaiResult, most: int = 10, ax: Axes | None = None) ->
         for name, term, arm in rows[["term", "arm"]].itertuples()
     ]
     ax = plot_intervals(
-        rows[["effect", "low", "high"]].set_axis(names),
-        f"Change in the effect against {first}",
-        ax,
+        rows[["effect", "low", "high"]].set_axis(names), f"Change in the effect against {first}", ax
     )
     _note_rows(ax, "Adjusted p", rows["p_adjusted"].map(_p))
     return ax
@@ -114,7 +101,7 @@ def plot_pai(result: PaiResult, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.hist(result.patients["pai"].round(9), bins=30, color=BLUE, edgecolor="white")
     ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.set(xlabel=plain(f"PAI, {result.trial.kind.unit}", 55), ylabel="Patients")
+    ax.set(xlabel="PAI (outcome units)", ylabel="Patients")
     return ax
 
 
@@ -155,7 +142,7 @@ def plot_drivers(table: pd.DataFrame, target: str, most: int = 10, ax: Axes | No
         _note_rows(ax, "Interaction p", rows["p"].map(_p))
     else:
         _note_rows(ax, "Folds that selected it", rows["selected"].map("{:.0%}".format))
-    ax.set_title(plain(target, 60))
+    ax.set_title(plain(target, 34))
     return ax
 
 
@@ -177,9 +164,14 @@ def plot_overlap(chance: pd.Series, received: pd.Series, ax: Axes | None = None)
         ax.stairs(counts, edges, fill=True, color=PALE, zorder=0)
         ax.stairs(counts, edges, label=plain(f"received {arm}"), linewidth=1.8, **line(k))
     arm = str(chance.name).removeprefix("propensity_")
-    ax.set(xlabel=plain(f"Modelled chance of {arm}", 55), ylabel="Patients")
+    ax.set(xlabel=plain(f"Modelled chance of {arm}", 48), ylabel="Patients")
     legend(ax)
     return ax
+
+
+def _write_under(ax: Axes, text: str, x: float, points: float, align: str) -> None:
+    place = ("data", "axes fraction"), "offset points"
+    ax.annotate(text, (x, 0), (0, -points), *place, ha=align, va="top", size="small")
 
 
 def _note_rows(ax: Axes, heading: str, notes: pd.Series) -> None:

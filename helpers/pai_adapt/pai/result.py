@@ -131,6 +131,11 @@ class PaiResult:
         )
 
     @property
+    def folds(self) -> pd.DataFrame:
+        """The fold in which each patient was held out, with a column per repetition."""
+        return pd.DataFrame(np.transpose([run.fold for run in self.held_out]), self.patients.index)
+
+    @property
     def verdict(self) -> str:
         """One of "helps", "harms", "no gain shown" or, without a gain, "biased" or "not tested"."""
         if not self.testable:

@@ -104,7 +104,7 @@ class Rule:
         if list(find(trial.arms, self.arms)) != list(range(len(self.arms))):
             raise InputError(
                 f"The second trial's arms are {listing(trial.arms)}, but the rule chooses among "
-                f"{listing(self.arms)}. Give the arms the same labels."
+                f"{listing(self.arms)}. Give the arms the same labels and the same control."
             )
         if trial.sign != self.sign:
             raise InputError("The second trial must have the same value for better as the first.")

@@ -24,18 +24,14 @@ def rule_equation(rule: Rule, trial: Trial) -> tuple[pd.DataFrame, float]:
     of those patients to whom both give the same arm.
     """
     features, raw = Features(trial.codebook), trial.arrays().raw
-    X, losses = (
-        features.fit_transform(raw),
-        rule.fitted.predict(rule.features(trial.predictors).to_numpy()),
-    )
+    X = features.fit_transform(raw)
+    losses = rule.fitted.predict(rule.features(trial.predictors).to_numpy())
     basis = pd.DataFrame(
         dict(_candidates(features, raw, X, rule.fitted.model.shapes_)), range(len(X))
     )
     basis = basis.loc[:, basis.std() > 1e-9]
-    standard, weights = (
-        ((basis - basis.mean()) / basis.std(ddof=0)).to_numpy() / np.sqrt(len(X)),
-        {},
-    )
+    standard = ((basis - basis.mean()) / basis.std(ddof=0)).to_numpy() / np.sqrt(len(X))
+    weights = {}
     for arm, advantage in zip(rule.arms[1:], (losses[:, :1] - losses[:, 1:]).T, strict=True):
         chosen, centred = basis.columns[:0], advantage - advantage.mean()
         if centred.std() > 1e-9 * losses.std() and basis.shape[1]:

@@ -1,5 +1,6 @@
 """Simulation studies: run pipelines on many trials whose truth is known, and score them."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pai_adapt.errors import require_choice
+from pai_adapt.errors import InputError, require_choice
 from pai_adapt.pai.crossval import compare_pipelines
 from pai_adapt.pai.measures.gain import ALPHA, pick
 from pai_adapt.pai.models import JointModel, PerArmModel
@@ -70,6 +71,8 @@ class Scenario:
 
     def __post_init__(self) -> None:
         require_choice(self.design, DESIGNS, "design")
+        if not re.fullmatch(r"\d*\.?\d+(:\d*\.?\d+)+", self.allocation.replace(" ", "")):
+            raise InputError(f"allocation must be a ratio such as 2:1, not {self.allocation!r}.")
         for name in self.pipelines:
             require_choice(name, PIPELINES | FACTORIAL, "pipeline")
 
@@ -206,10 +209,8 @@ def _redesign(simulated: SimulatedTrial, design: str, rng: np.random.Generator) 
         arm = (rng.random(len(table)) < special.expit(0.6 * severity)).to_numpy(dtype=int)
     elif design != "parallel" and design != "external":
         # Whatever sways the treatment also worsens the outcome under either arm.
-        age, severity = (
-            (table["age"] - table["age"].mean()) / table["age"].std(),
-            table["hama_pre"] - 24,
-        )
+        age = (table["age"] - table["age"].mean()) / table["age"].std()
+        severity = table["hama_pre"] - 24
         swayed = {
             "ratio by site": table["site"] == table["site"].mode()[0],
             "observational, a curve": (age**2 / 2).clip(upper=2),

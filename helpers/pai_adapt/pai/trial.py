@@ -74,6 +74,7 @@ class Trial:
         better: str,
         categorical: Names = None,
         arms: Names = None,
+        control: Label | None = None,
         cluster: str | None = None,
         strata: Names = None,
         cost: Mapping[Label, float] | Names = None,
@@ -110,6 +111,8 @@ class Trial:
             dropout, and nobody is left out for lacking the final score.
         arms : list, optional
             The arms to compare. The default is all of them.
+        control : optional
+            The arm to put first, and so to give effects against. The default is alphabetical.
         cluster : str, optional
             A column of clinics or therapists whose patients are not independent.
         strata : list of str, optional
@@ -154,7 +157,7 @@ class Trial:
                 refuse_mistakes(column)
         if treatment not in accepted:
             refuse_mistakes(recorded, decisive=True)
-        received = _choose_arms(recorded, arms)
+        received = _choose_arms(recorded, arms, control)
         kept = known & received.notna().to_numpy()
         lost = ~known & received.notna().to_numpy()
         reserved = [treatment, id, cluster, *kind.later_columns]
@@ -205,7 +208,7 @@ class Trial:
 
     @cached_property
     def arms(self) -> list[str]:
-        """The arms' labels, in alphabetical order."""
+        """The arms' labels, in alphabetical order after any control."""
         return list(self.treatment.cat.categories)
 
     @cached_property
@@ -337,12 +340,17 @@ def _read_cost(cost: Mapping[Label, float] | Names, arms: list[str]) -> np.ndarr
     return amounts
 
 
-def _choose_arms(recorded: pd.Series, arms: Names) -> pd.Series:
+def _choose_arms(recorded: pd.Series, arms: Names, control: Label | None) -> pd.Series:
     known = sorted(recorded.dropna().unique(), key=same_label)
     found = find(wanted := columns.as_list(arms) or known, known)
     for arm in np.array(wanted, dtype=object)[found < 0]:
         require_choice(arm, known, f"arm in column {recorded.name!r}:")
-    return recorded.cat.set_categories([known[k] for k in sorted(set(found))], ordered=False)
+    compared = [known[k] for k in sorted(set(found))]
+    if control is not None:
+        (position,) = find([control], compared)
+        require_choice(compared[position] if position >= 0 else control, compared, "control arm")
+        compared.insert(0, compared.pop(position))
+    return recorded.cat.set_categories(compared, ordered=False)
 
 
 def _flow(arms: pd.Series, kept: np.ndarray, compared: list[str]) -> pd.DataFrame:

@@ -22,17 +22,17 @@ NAMES = {key: words[0] for key, words in ANSWERS.items()}
 
 def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """A cell per analysis and column. The figure grows with the table, so text keeps its size."""
-    cells, (labels, lines) = (
-        ratings.astype(object).fillna("not rated"),
-        row_labels(ratings.index, 42),
-    )
+    cells = ratings.astype(object).fillna("not rated")
+    (labels, lines) = row_labels(ratings.index, 50 - 2 * min(cells.shape[1], 11))
     cells = cells.set_axis(labels).rename(columns=_heading)
-    ax = axes(ax, 2.3 + (0.07 + 0.16 * lines) * len(cells), max(WIDTH, 3.4 + 0.26 * cells.shape[1]))
+    ax = axes(
+        ax, 1.8 + (0.07 + 0.14 * lines) * len(cells), max(WIDTH, 2.3 + 0.245 * cells.shape[1])
+    )
     look = {"cmap": list(COLOURS.values()), "vmin": -0.5, "vmax": len(COLOURS) - 0.5, "cbar": False}
     look |= {
         "annot": cells.replace(SYMBOLS),
         "fmt": "",
-        "annot_kws": {"size": 8, "in_layout": False},
+        "annot_kws": {"size": 8.5, "in_layout": False},
     }
     codes = cells.map(list(COLOURS).index)
     sns.heatmap(codes, linewidths=1.5, xticklabels=True, yticklabels=True, ax=ax, **look)
@@ -59,7 +59,7 @@ def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for bars, key in zip(ax.containers, counts, strict=True):
         numbers = counts[key].astype(str).where(shares[key] >= 3, "")
         ink = "white" if COLOURS[key] == RED else "black"
-        ax.bar_label(cast(BarContainer, bars), numbers, label_type="center", size=8, color=ink)
+        ax.bar_label(cast(BarContainer, bars), numbers, label_type="center", size=8.5, color=ink)
     ax.set(xlabel=f"Share of the {len(cells)} analyses (%)", xlim=(0, 100))
     ax.invert_yaxis()
     names = [NAMES.get(key, key) for key in counts]

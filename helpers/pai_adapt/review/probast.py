@@ -240,10 +240,8 @@ def _type_of_all(ratings: pd.DataFrame, studies: str | None) -> str:
 
 def _grounds(ratings: pd.DataFrame, disregard: columns.Names) -> dict[str, pd.DataFrame]:
     """For each judgement that can be suggested, the answers or judgements that it rests on."""
-    given, ignored = (
-        answers(ratings),
-        [sheet.standard_name(name) for name in columns.as_list(disregard)],
-    )
+    given = answers(ratings)
+    ignored = [sheet.standard_name(name) for name in columns.as_list(disregard)]
     for name in ignored:
         require_choice(name, given.columns, "question to disregard:")
     domains = questions(ratings)["domain"].drop(ignored)

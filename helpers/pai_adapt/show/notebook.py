@@ -1,15 +1,17 @@
 """What every notebook uses: checked parameters, computed prose, captioned figures and tables."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython.display import Markdown, display
 from matplotlib import axes, figure
 
 from pai_adapt.errors import InputError, require_choice
+from pai_adapt.read.columns import as_list
 from pai_adapt.read.labels import answers, same_label
 from pai_adapt.show.blocks import Figure, Table
 from pai_adapt.show.page import render
@@ -33,11 +35,14 @@ class Settings(dict[str, Any]):
         return {name: value for name, value in self.given().items() if name in taken}
 
 
-def start(namespace: dict[str, Any], report: str | None = None) -> Settings:
+def start(
+    namespace: dict[str, Any], report: str | None = None, **allowed: list | tuple[float, float]
+) -> Settings:
     """Call with `globals()` after the parameter cell. It checks the parameters and sets the style.
 
     Each parameter gets its declared type. One that the notebook does not have stops the run,
     where papermill would only warn. A `report` names itself, and then needs no declared types.
+    `allowed` gives a parameter a list of choices, or a tuple with its least and greatest value.
     """
     known = report_parameters(report) if report else {}
     kinds = {name: about.kind for name, about in known.items() if name in namespace}
@@ -49,6 +54,10 @@ def start(namespace: dict[str, Any], report: str | None = None) -> Settings:
             for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE):
                 require_choice(name, [*namespace.get("__annotations__", kinds)], "parameter")
     used = {name: _convert(name, namespace[name], kind) for name, kind in kinds.items()}
+    if "seed" in used:
+        allowed["seed"] = 0, 2**32 - 1
+    for name, limits in allowed.items():
+        _require_within(name, used[name], limits)
     namespace.update(used)
     use_style()
     # A copy made from an earlier version lacks the parameters added since.
@@ -70,6 +79,25 @@ def show(drawn: axes.Axes | figure.Figure, caption: str) -> None:
 def show_table(table: pd.DataFrame, caption: str, digits: int = 2, folded: bool = False) -> None:
     """Show a table under its caption. An unnamed index of row numbers is left out."""
     display(render(Table(table, caption, digits, folded)), raw=True)
+
+
+def show_agreement(
+    pairs: Mapping[str, tuple[float, float]], caption: str, digits: int = 3, tolerance: float = 1e-6
+) -> None:
+    """Show figures worked in a chapter beside the helper's. The notebook stops if they differ."""
+    table = pd.DataFrame(pairs, ["worked here", "helper"], dtype=float).T
+    ours, theirs = table.T.to_numpy()
+    np.testing.assert_allclose(ours, theirs, 0, tolerance, equal_nan=False, err_msg=caption)
+    show_table(table, caption, digits)
+
+
+def _require_within(name: str, value: Any, limits: list | tuple[float, float]) -> None:
+    if isinstance(limits, list):
+        require_choice(value, limits, f"value for {name}:")
+        return
+    numbers = pd.to_numeric(pd.Series(as_list(value) or [None]), errors="coerce")
+    if not numbers.between(*limits).all():
+        raise InputError(f"{name} must be from {limits[0]:,} to {limits[1]:,} here, not {value!r}.")
 
 
 def _convert(name: str, value: object, kind: str) -> object:

@@ -99,4 +99,4 @@ def _table(block: Table) -> dict[str, str]:
     html = f'<table class="computed{wide} {NO_MATH}"><caption>{caption}</caption>{body}</table>'
     if block.folded:
         html = f'<details class="computed {NO_MATH}"><summary>{caption}</summary>{html}</details>'
-    return {"text/html": html, "text/plain": cells.to_string(index=False)}
+    return {"text/html": html, "text/plain": f"{block.caption}\n{cells.to_string(index=False)}"}

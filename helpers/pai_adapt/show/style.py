@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 # Okabe and Ito's palette.
@@ -18,7 +19,8 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = COLOURS
 GREY, PALE = "#555555", "#EEEEEE"
 DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
 MARKERS = "osD^vPX"
-WIDTH = 5.8
+# In inches. Shrunk to the width of a phone, such a figure still has text of 9 pixels.
+WIDTH = 5.0
 # Fonts that Linux, Windows and macOS have for the scripts that DejaVu Sans lacks.
 OTHER_SCRIPTS = (
     "Noto Sans (CJK|Devanagari$|Bengali$|Tamil$|Thai$)|WenQuanYi Micro Hei$|Lohit|Microsoft YaHei$|"
@@ -32,7 +34,7 @@ def use_style() -> None:
         {font.name for font in fontManager.ttflist if re.match(OTHER_SCRIPTS, font.name)}
     )
     settings = {
-        "figure.figsize": (WIDTH, 3.8),
+        "figure.figsize": (WIDTH, 3.2),
         "figure.constrained_layout.use": True,
         "figure.constrained_layout.w_pad": 0.1,
         "font.family": ["DejaVu Sans", *installed, "sans-serif"],
@@ -47,7 +49,7 @@ def use_style() -> None:
     sns.set_theme("notebook", "ticks", COLOURS, font_scale=0.85, rc=settings)
 
 
-def axes(ax: Axes | None, height: float = 3.8, width: float = WIDTH) -> Axes:
+def axes(ax: Axes | None, height: float = 3.4, width: float = WIDTH) -> Axes:
     """The given axes, or those of a new figure."""
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
 
@@ -66,7 +68,7 @@ def plain(text: object, width: int = 45) -> str:
     )  # matplotlib hides those from legends.
 
 
-def row_labels(names: Iterable[object], width: int = 34) -> tuple[list[str], int]:
+def row_labels(names: Iterable[object], width: int = 28) -> tuple[list[str], int]:
     """Wrapped labels for a figure's rows, and the lines that the longest takes."""
     labels = [plain(name, width) for name in names]
     return labels, max((label.count("\n") + 1 for label in labels), default=1)
@@ -76,13 +78,25 @@ def legend(ax: Axes) -> None:
     """Inside the axes if it is small. Otherwise the figure grows, and it goes underneath."""
     labels, figure = ax.get_legend_handles_labels()[1], ax.get_figure(root=True)
     longest = max(map(len, labels), default=0)
-    if figure is None or len(figure.axes) > 1 or (len(labels) <= 5 and longest <= 24):
+    if figure is None or len(figure.axes) > 1 or (len(labels) <= 4 and longest <= 20):
         ax.legend()
         return
-    columns = 1 if longest > 24 else 2 if longest > 12 else 4
+    columns = 1 if longest > 22 else 2 if longest > 8 else 4
     lines = sum(label.count("\n") + 1.4 for label in labels) / columns
     figure.set_figheight(figure.get_figheight() + 0.16 * lines + 0.2)
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=columns)
+
+
+def one_legend(figure: Figure, columns: int = 3) -> Figure:
+    """Replace the legends of a figure's panels by one above them all."""
+    handles: dict[str, Any] = {}
+    for ax in figure.axes:
+        drawn, labels = ax.get_legend_handles_labels()
+        handles |= dict(zip(labels, drawn, strict=True))
+        if own := ax.get_legend():
+            own.remove()
+    figure.legend(handles.values(), list(handles), loc="outside upper center", ncols=columns)
+    return figure
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -100,5 +114,6 @@ def plot_intervals(table: pd.DataFrame, label: str, ax: Axes | None = None) -> A
     ax.hlines(rows, low, high, color=BLUE)
     ax.plot(estimate, rows, "o", color=BLUE)
     ax.set_yticks(rows, labels)
-    ax.set(xlabel=plain(label, 32), ylim=(len(table) - 0.5, -0.5))
+    ax.locator_params("x", nbins=5)
+    ax.set(xlabel=plain(label, 28), ylim=(len(table) - 0.5, -0.5))
     return ax

@@ -61,7 +61,7 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
             "arm": trial.arms[arm + 1],
         } | row
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictor")
-    return float(np.mean(smallest <= smallest[0])), table.sort_values("p")
+    return float(np.mean(smallest <= smallest[0])), table.sort_values(["p_adjusted", "p"])
 
 
 def _shapes(X: np.ndarray, features: Features, prognosis: np.ndarray) -> Iterator[np.ndarray]:
@@ -93,10 +93,8 @@ class _Draws:
     def __init__(self, adjusted: Adjusted, rng: np.random.Generator) -> None:
         trial, n = adjusted.trial, len(adjusted.trial)
         unit = np.arange(n) if trial.cluster is None else trial.cluster
-        first, contrasts = (
-            np.unique(unit, return_index=True)[1],
-            np.eye(len(trial.arms))[trial.arm] / trial.shares,
-        )
+        first = np.unique(unit, return_index=True)[1]
+        contrasts = np.eye(len(trial.arms))[trial.arm] / trial.shares
         self.differences = (adjusted.scores[:, 1:] - adjusted.scores[:, :1]).T
         self.differences -= self.differences.mean(axis=1, keepdims=True)
         self.totals = pooled = _totals(unit)
@@ -114,10 +112,8 @@ class _Draws:
             ]
             values = np.tile(adjusted.residuals, (len(self.differences), 1))
         else:
-            pooled, values = (
-                _totals(rng.permutation(len(first))[unit] % MAX_UNITS),
-                self.differences,
-            )
+            pooled = _totals(rng.permutation(len(first))[unit] % MAX_UNITS)
+            values = self.differences
             signs = np.vstack(
                 [np.ones(pooled.shape[0]), rng.choice([-1, 1], (DRAWS, pooled.shape[0]))]
             )
