@@ -20,23 +20,23 @@
 # - **Acting on a risk.** The average deviation about the probability threshold (ADAPT) scores a
 #   risk model by the decisions it leads to. Part two follows Lee and Wu (2016).
 #
-# You need to know linear and logistic regression. You need not read the code.
+# You need to know linear and logistic regression, and to read a little Python.
 
 # %% tags=["parameters", "remove-cell"]
 patients: int = 300  # the size of the simulated trials in the first figure: 150, 300 or 600
 seed: int = 0
 
-# %% tags=["hide-input"]
+# %% tags=["remove-cell"]
 import matplotlib.pyplot as plt
 import numpy as np
 from pai_adapt import adapt_curve, load_data
 from pai_adapt.adapt.plots import plot_adapt
 from pai_adapt.pai.study import NAMED_CELLS
 from pai_adapt.show.notebook import say, show, start
-from pai_adapt.show.style import BLUE, GREY, RED
+from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
 from scipy.special import expit
 
-settings = start(globals())
+settings = start(globals(), patients=[150, 300, 600])
 study = load_data("pai/simulation_factorial").query("n == @patients")
 study = study.assign(pipeline=study["pipeline"].map(NAMED_CELLS)).dropna(subset="pipeline")
 rates = (
@@ -56,15 +56,15 @@ tests = {
     "usual test, no leakage": ("advanced", "paper_test", GREY),
     "gain test, no leakage": ("advanced", "gain_test", BLUE),
 }
-figure, panels = plt.subplots(1, 3, figsize=(7.4, 2.3), sharey=True)
+figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 3.8), sharex=True)
 for ax, (truth, key) in zip(panels, truths.items(), strict=True):
     for label, (pipeline, test, colour) in tests.items():
         ax.bar_label(ax.barh(label, rates.loc[(*key, pipeline), test], color=colour), fmt=" %.0f")
     ax.set(title=truth, xlim=(0, 120), xticks=[0, 50, 100], ylim=(2.5, -0.5))
-panels[1].set_xlabel("Significant results (%)")
+panels[2].set_xlabel("Significant results (%)")
 show(
     figure,
-    f"Simulated trials of {patients} patients. Personalising can help only in the right-hand "
+    f"Simulated trials of {patients} patients. Personalising can help only in the last "
     "panel, so every significant result in the other two misleads. Monte Carlo standard errors "
     f"are at most {100 * study.filter(like='test_se').max(axis=None):.0f} percentage points.",
 )
@@ -89,11 +89,11 @@ rng = np.random.default_rng(seed)
 log_odds = rng.normal(-1, 1.2, 20_000)
 outcome = rng.random(len(log_odds)) < expit(log_odds)
 curve = adapt_curve({"calibrated": expit(log_odds), "overconfident": expit(3 * log_odds)}, outcome)
-figure, panels = plt.subplots(1, 2, figsize=(7.4, 3.2), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3), sharey=True)
 for ax, kind in zip(panels, ["predicted", "observed"], strict=True):
     plot_adapt(curve, kind, ax)
 show(
-    figure,
+    one_legend(figure),
     "Simulated patients, and two models that rank them identically. The overconfident model "
     "promises more (left) and delivers less (right).",
 )
@@ -101,8 +101,9 @@ show(
 # %% [markdown]
 # ## Three ways to use the book
 #
-# 1. **Read it.** Each chapter answers one question and ends with an exercise. The
-#    [glossary](../book/glossary.md) has the terms and the notation.
+# 1. **Read it.** Each chapter answers one question. It works its method in a few cells of pandas,
+#    scikit-learn or statsmodels, checks the result against our helper package, and ends with two
+#    exercises. The [glossary](../book/glossary.md) has the terms.
 # 2. **Run it.** Each chapter is a notebook with its settings in the first code cell. Change one,
 #    run it again, and the numbers in the text change with it.
 # 3. **Use it on your data.** One command turns your file into a report. Start with

@@ -19,8 +19,8 @@
 
 # %% tags=["parameters"]
 average_effect: float = 2.0  # points by which B is better on average, in both simulated trials
-individual_sd: float = 6.0  # SD of B's advantage between patients, in the second
-pipeline: str = "advanced"
+individual_sd: float = 6.0  # SD of B's advantage between patients, where they differ
+pipeline: str = "advanced"  # advanced, mixed or direct
 repeats: int = 20
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
@@ -31,10 +31,15 @@ import numpy as np
 import pandas as pd
 from pai_adapt import benefit_curve, evaluate_pai, load_data, stand_in
 from pai_adapt.pai.plots import plot_benefit_curve
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
 
-settings = start(globals())
+settings = start(
+    globals(),
+    average_effect=(0, 15),
+    individual_sd=(1, 15),
+    pipeline=["advanced", "mixed", "direct"],
+)
 
 # %% [markdown]
 # ## From risk to benefit
@@ -48,16 +53,46 @@ settings = start(globals())
 # |---|---|---|
 # | Prediction | risk $p$ | benefit $\hat\tau$ |
 # | Threshold | $t$ | least benefit worth having, $\delta$ |
-# | What happened | outcome $y$ | $\Delta = \Gamma(\text{A}) - \Gamma(\text{B})$ |
+# | What happened | outcome $y$ | score $\Delta$ |
 # | Predicted ADAPT | mean of $\lvert p - t \rvert$ | mean of $\lvert \hat\tau - \delta \rvert$ |
 # | Observed ADAPT | mean of $\pm(y - t)$ | mean of $\pm(\Delta - \delta)$ |
-# | Null model | $\lvert \pi - t \rvert$ | $\lvert \text{average effect} - \delta \rvert$ |
+# | Null model | $\lvert \pi - t \rvert$ | $\lvert \text{mean } \Delta - \delta \rvert$ |
 #
-# The sign is + for patients above the threshold, and $\Gamma$ is the score from
-# [the chapter on the gain](../pai/gain.ipynb). We draw the curves for two simulated trials.
+# The sign is + for patients above the threshold, and $\Delta = \Gamma(\text{A}) - \Gamma(\text{B})$
+# comes from the scores in [the chapter on the gain](../pai/gain.ipynb). Here is one repetition in a
+# simulated trial in which patients differ.
 
 # %%
-truths = {"B is better for everyone": 0.0, "Patients differ": individual_sd}
+trial = stand_in(
+    "Protect-AD", seed, average_effect=average_effect, individual_sd=individual_sd
+).trial
+once = evaluate_pai(trial, pipeline, repeats=1, seed=seed, n_jobs=1)
+predicted = once.patients[["predicted_A", "predicted_B"]].to_numpy()
+received = pd.get_dummies(trial.treatment).to_numpy()
+scores = predicted + received * (trial.outcome.to_numpy()[:, None] - predicted) / 0.5
+promised = predicted[:, 0] - predicted[:, 1]
+delivered = scores[:, 0] - scores[:, 1]
+
+
+def adapt(promised, delta):
+    sign = np.where(promised > delta, 1, -1)
+    return {
+        "predicted": np.mean(sign * (promised - delta)),
+        "observed": np.mean(sign * (delivered - delta)),
+    }
+
+
+helper = benefit_curve(once, [2]).iloc[0]
+show_agreement(
+    {f"{kind} ADAPT": (value, helper[kind]) for kind, value in adapt(promised, 2).items()},
+    "One repetition in the simulated trial at δ = 2, in HAM-A points.",
+)
+
+# %% [markdown]
+# Now the whole curves over all repetitions, beside a trial in which B suits everyone equally.
+
+# %%
+truths = {"One effect for all": 0.0, "Patients differ": individual_sd}
 results = {
     name: evaluate_pai(
         stand_in("Protect-AD", seed, average_effect=average_effect, individual_sd=sd).trial,
@@ -68,31 +103,39 @@ results = {
     )
     for name, sd in truths.items()
 }
-figure, panels = plt.subplots(1, 2, figsize=(7.6, 3.6), sharey=True)
+
+# %% tags=["hide-input"]
+figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
 for ax, (name, result) in zip(panels, results.items(), strict=True):
     plot_benefit_curve(benefit_curve(result, np.linspace(-4, 8, 49)), ax)
-    ax.set(title=name, xlabel="Least benefit δ (HAM-A points)", ylabel="ADAPT (HAM-A points)")
-show(figure, "ADAPT curves for treatment benefit in two simulated trials, with 90% intervals.")
+    ax.set(title=name, xlabel="Least benefit δ", ylabel="ADAPT (HAM-A points)")
+    ax.label_outer()
+show(one_legend(figure), "ADAPT for treatment benefit in two simulated trials, with 90% intervals.")
+left = benefit_curve(results["One effect for all"], np.linspace(-4, 20, 97))
+
+# %%
+say(f"""
+On the left there is nothing to personalise, yet the predicted curve rises as much as
+{(left["predicted"] - left["null"]).max():.1f} points above the V of the null model. Noise in the
+predictions counts as promise, just as overconfidence did for risks.
+""")
 
 # %% [markdown]
-# On the left there is nothing to personalise, yet the predicted curve floats above the V of the
-# null model. Noise in the predictions counts as promise, just as overconfidence did for risks.
-#
 # ## The PAI statistics are points on these curves
 #
 # At $\delta = 0$, predicted ADAPT is the *mean absolute PAI* that studies report. Observed ADAPT
 # is, in expectation and with 1:1 allocation, the difference between the non-optimal and optimal
 # groups. And half its height above the null model is the rule's gain over the better fixed arm.
 
-# %%
+# %% tags=["hide-input"]
 points = {}
 for name, result in results.items():
     at_zero = benefit_curve(result, [0]).iloc[0]
     points[name] = {
         "predicted ADAPT": at_zero["predicted"],
-        "mean |PAI|": result.summary["mean_abs_pai"],
+        "mean |PAI|": result.measures["mean_abs_pai"],
         "observed ADAPT": at_zero["observed"],
-        "non-optimal − optimal": result.summary["difference"],
+        "non-optimal − optimal": result.measures["difference"],
         "half of observed − null": (at_zero["observed"] - at_zero["null"]) / 2,
         "gain over the better fixed arm": result.arms["gain"].min(),
     }
@@ -112,15 +155,14 @@ show_table(
 # %% tags=["hide-input"]
 both = load_data("review/effects").dropna(subset=["mean_abs_pai", "mean_difference"])
 both = both.assign(kept=both["mean_difference"] / both["mean_abs_pai"]).sort_values("kept")
-figure, ax = plt.subplots(figsize=(6.4, 3.4))
+figure, ax = plt.subplots()
 ax.hlines(both["study"], both["mean_abs_pai"], both["mean_difference"], color=GREY, linewidth=0.8)
 ax.plot(both["mean_abs_pai"], both["study"], "s", color=RED, label="promised: mean |PAI|")
 ax.plot(
     both["mean_difference"], both["study"], "o", color=BLUE, label="delivered: group difference"
 )
-ax.set(xlabel="Points on each study's own scale", xlim=(0, None))
-ax.legend(loc="upper right")
-show(figure, "Published values. Scales differ, so compare within a row only.")
+ax.set(xlabel="Points on each study's scale", xlim=(0, None))
+show(one_legend(figure, 1), "Published values. Scales differ, so compare within a row only.")
 
 # %%
 say(f"""
@@ -138,16 +180,28 @@ have flattered even that.
 # 2. Score it on what happened to them, not on what it predicted.
 # 3. Compare it with the best that can be done without it.
 #
-# ## Exercise
+# ## Exercises
 #
-# In the second trial, B is worth its effort only for a benefit of 4 points or more. Does the rule
-# still beat one arm for all?
+# **1.** Where patients differ, let B be worth its effort only for a benefit of 4 points or more.
+# Does the rule still beat one arm for all?
 
 # %% tags=["solution"]
-point = benefit_curve(results["Patients differ"], [4]).iloc[0]
+point = benefit_curve(results["Patients differ"], [4]).iloc[0].round(1)
 say(f"""
 Observed ADAPT is {point["observed"]:.1f} (90% interval {point["low"]:.1f} to {point["high"]:.1f}),
 and one arm for all scores {point["null"]:.1f}. The estimated gain is half the difference:
-{(point["observed"] - point["null"]) / 2:.1f} points per patient, net of the effort. The interval is
+{(point["observed"] - point["null"]) / 2:.2f} points per patient, net of the effort. The interval is
 for the curve, not for this difference, since the null model's score is an estimate too.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Triple the predicted benefits of the single repetition. At δ = 0, what
+# happens to the promise, and to the delivery?
+
+# %% tags=["solution"]
+before, after = adapt(promised, 0), adapt(3 * promised, 0)
+say(f"""
+Predicted ADAPT, the mean |PAI|, goes from {before["predicted"]:.2f} to {after["predicted"]:.2f}.
+Observed ADAPT was {before["observed"]:.2f} and is {after["observed"]:.2f}, because no
+recommendation has changed. A mean |PAI| measures a model's confidence, not its use.
 """)

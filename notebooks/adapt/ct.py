@@ -22,65 +22,86 @@ threshold: float = 0.2  # finding a case is worth four times as much as clearing
 # %%
 import numpy as np
 import pandas as pd
-from pai_adapt import adapt_curve, adapt_index, best_ranges, load_data, rating_table, risk_metrics
+from pai_adapt import adapt_curve, best_ranges, load_data, rating_table, risk_metrics
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 
-settings = start(globals())
-counts = load_data("adapt/ct_ratings")
+settings = start(globals(), prevalence=(0.001, 0.999), threshold=(0.001, 0.999))
 
 # %% [markdown]
 # ## From ratings to risks
 #
-# Nearly half of the images came from diseased patients, far more than in a clinic. So we take from
-# the table only how each group is spread over the ratings, and supply the prevalence $\pi$
+# Nearly half of the images came from diseased patients, which need not hold in a clinic. So we take
+# from the table only how each group is spread over the ratings, and supply the prevalence $\pi$
 # ourselves. By Bayes' rule, a rating given to a share $s_1$ of the diseased and $s_0$ of the others
 # has
 #
-# $$\text{share} = \pi s_1 + (1-\pi)s_0, \qquad \text{risk} = \frac{\pi s_1}{\text{share}}.$$
+# $$\begin{aligned}
+# \text{share} &= \pi s_1 + (1-\pi)s_0, \\
+# \text{risk} &= \pi s_1 / \text{share}.
+# \end{aligned}$$
 
 # %%
-table = rating_table(counts["diseased"], counts["non_diseased"], prevalence)
-table["deviation"] = (table["risk"] - threshold).abs()
-shown = table.astype({"diseased": int, "non_diseased": int}).rename(
-    columns={"non_diseased": "not diseased"}
-)
+counts = load_data("adapt/ct_ratings")
+diseased = counts["diseased"].to_numpy()
+healthy = counts["non_diseased"].to_numpy()
+
+cases = prevalence * diseased / diseased.sum()
+share = cases + (1 - prevalence) * healthy / healthy.sum()
+risk = cases / share
+
+index = share @ np.abs(risk - threshold)
+null = abs(prevalence - threshold)
+perfect = prevalence * (1 - threshold) + (1 - prevalence) * threshold
+
+# %% tags=["remove-input"]
+deviation = np.abs(risk - threshold)
+shown = counts.rename(columns={"non_diseased": "not diseased"})
 show_table(
-    shown,
+    shown.assign(share=share, risk=risk, deviation=deviation),
     f"Hanley and McNeil's counts, at prevalence {prevalence} and threshold {threshold}.",
     digits=4,
 )
-
-index = adapt_index(table["risk"], threshold, weights=table["share"])
-null = abs(prevalence - threshold)
-perfect = prevalence * (1 - threshold) + (1 - prevalence) * threshold
-products = " + ".join(f"{s:.4f} × {d:.4f}" for s, d in table[["share", "deviation"]].to_numpy())
+products = " + ".join(f"{s:.4f} × {d:.4f}" for s, d in zip(share, deviation, strict=True))
 
 # %%
 say(f"""
 ADAPT is the share-weighted sum of the deviations:
 
-{products} = **{index:.4f}**.
+{products} ≈ **{index:.4f}**.
 
-The paper publishes 0.1911 at prevalence 0.1 and threshold 0.2. The null model scores {null:.2f} and
-a perfect test {perfect:.2f}, so the scan achieves {(index - null) / (perfect - null):.0%} of what
+The paper publishes 0.1911 at prevalence 0.1 and threshold 0.2. The null model scores {null:.4f} and
+a perfect test {perfect:.4f}, so the scan achieves {(index - null) / (perfect - null):z.0%} of what
 is possible. That is its relative utility.
 """)
 
 # %% [markdown]
 # ## The curve
+#
+# The curve is the same sum at every threshold. The helper must draw the same one.
 
 # %%
 grid = np.linspace(0, 1, 201)
+by_hand = np.abs(risk - grid[:, None]) @ share
+
+table = rating_table(diseased, healthy, prevalence)
 curve = adapt_curve({"CT": table["risk"]}, weights=table["share"], thresholds=grid)
+np.testing.assert_allclose(by_hand, curve["adapt_predicted"])
+show_agreement(
+    {f"at {grid[k]:g}": (by_hand[k], curve.loc[k, "adapt_predicted"]) for k in [20, 40, 100]},
+    "ADAPT of the CT ratings at three of the thresholds.",
+    digits=4,
+)
+
+# %% tags=["hide-input"]
 ax = plot_adapt(curve)
 ax.plot(threshold, index, "o", color="black")
 show(ax, "The ADAPT curve of the CT ratings. The dot is the chosen threshold.")
 
 # %%
 say(f"""
-The curve bends at each rating's risk. Below {table["risk"].min():.3f} and above
-{table["risk"].max():.3f} it runs along the lower edge: there no rating can change the decision.
+The curve bends at each rating's risk. Below {table["risk"].min():.3g} and above
+{table["risk"].max():.3g} it runs along the lower edge: there no rating can change the decision.
 """)
 
 # %% [markdown]
@@ -101,6 +122,8 @@ cells = pd.DataFrame(
 design = {"counts": cells["images"], "prevalence": prevalence}
 scores = adapt_curve(cells["CT"], cells["diseased"], [threshold], **design).iloc[0]
 metrics = risk_metrics(cells["CT"], cells["diseased"], **design).iloc[0]
+
+# %% tags=["remove-input"]
 figures = {
     "ADAPT": scores["adapt_observed"],
     "its 95% interval, from": scores["adapt_low"],
@@ -121,13 +144,27 @@ show_table(pd.Series(figures).to_frame("CT"), "The scan at the chosen threshold.
 # decision: much near the prevalence, nothing at the extremes. And 109 images leave that worth
 # uncertain.
 #
-# ## Exercise
+# ## Exercises
 #
-# In a specialist clinic half of the patients have the disease. Over which thresholds does the scan
-# help there?
+# **1.** In a specialist clinic half of the patients have the disease. Over which thresholds does
+# the scan help there?
 
 # %% tags=["solution"]
 clinic = rating_table(counts["diseased"], counts["non_diseased"], prevalence=0.5)
 ranges = best_ranges(adapt_curve({"CT": clinic["risk"]}, weights=clinic["share"]))
 show_table(ranges.set_axis(["best", "from", "to"], axis=1), "The best strategy at prevalence 0.5.")
-say("The range moves up with the prevalence, although the scan and its AUC are unchanged.")
+say("The range moves with the prevalence, although the scan and its AUC are unchanged.")
+
+# %% [markdown]
+# **2. Change the method.** Report the scan as just positive (ratings 4 and 5) or negative. At which
+# thresholds is anything lost?
+
+# %% tags=["solution"]
+pooled = np.array([[1, 1, 1, 0, 0], [0, 0, 0, 1, 1]])
+two_risks = (pooled @ cases) / (pooled @ share)
+lost = by_hand - np.abs(two_risks - grid[:, None]) @ (pooled @ share)
+say(f"""
+Nothing is lost from {risk[:3].max():.3g} to {risk[3:].min():.3g}, where the five ratings would be
+cut in that same place. Elsewhere the loss in ADAPT is up to {lost.max():.4f}, at a threshold of
+{grid[lost.argmax()]:.3g}. A yes-or-no report builds somebody's threshold in.
+""")

@@ -30,16 +30,17 @@ import pandas as pd
 from pai_adapt import adapt_curve, load_data, rating_table
 from pai_adapt.adapt.plots import plot_adapt
 from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import GREY, line
+from pai_adapt.show.style import GREY, WIDTH, line, one_legend
 from sklearn.metrics import roc_auc_score, roc_curve
 
-settings = start(globals())
-ratings = load_data("adapt/constructed_mammography")
-tests = {f"test {name}": rows for name, rows in ratings.groupby("test")}
-settings = [float(value) for value in prevalences.split(",")]
+settings = start(globals(), threshold=(0.001, 0.999), prevalences=(0.0001, 0.999))
 
 # %% [markdown]
 # ## The tests
+
+# %%
+ratings = load_data("adapt/constructed_mammography")
+tests = {f"test {name}": rows for name, rows in ratings.groupby("test")}
 
 # %% tags=["hide-input"]
 wide = ratings.rename(columns={"non_diseased": "not diseased"}).melt(
@@ -48,7 +49,7 @@ wide = ratings.rename(columns={"non_diseased": "not diseased"}).melt(
 wide = wide.pivot_table("value", ["test", "women"], "rating").add_prefix("rating ")
 show_table(wide, "Constructed ratings, per 100 women in each row.", digits=0)
 
-figure, ax = plt.subplots(figsize=(4.4, 4))
+figure, ax = plt.subplots(figsize=(WIDTH, 4))
 ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
 for number, (name, rows) in enumerate(tests.items()):
     sample = {"y_true": np.repeat([1, 0], 5), "y_score": np.tile(rows["rating"], 2)}
@@ -56,7 +57,7 @@ for number, (name, rows) in enumerate(tests.items()):
     ax.plot(
         *roc_curve(**sample)[:2], label=f"{name}, AUC {roc_auc_score(**sample):.2f}", **line(number)
     )
-ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
+ax.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
 ax.legend(loc="lower right")
 show(figure, "ROC curves of the constructed tests. They cross, and enclose the same area.")
 
@@ -66,31 +67,49 @@ show(figure, "ROC curves of the constructed tests. They cross, and enclose the s
 # is good at ruling cancer *out*.
 #
 # ## Their ADAPT curves
+#
+# As [for the CT scan](ct.ipynb), Bayes' rule turns counts into shares and risks.
 
 
 # %%
-def curves(prevalence: float, thresholds) -> pd.DataFrame:
-    scored = []
+def shares_and_risks(rows, prevalence):
+    cases = prevalence * rows["diseased"] / rows["diseased"].sum()
+    share = cases + (1 - prevalence) * rows["non_diseased"] / rows["non_diseased"].sum()
+    return share.to_numpy(), (cases / share).to_numpy()
+
+
+def adapt(rows, prevalence, thresholds):
+    share, risk = shares_and_risks(rows, prevalence)
+    return np.abs(risk - np.c_[thresholds]) @ share
+
+
+populations = sorted({float(value) for value in prevalences.split(",") if value.strip()})
+
+# %% [markdown]
+# The helper draws the curves, and we check each against ours.
+
+# %%
+curves = {}
+for prevalence in populations:
+    grid = np.linspace(0, min(1, max(4 * prevalence, 1.5 * threshold)), 241)
     for name, rows in tests.items():
         table = rating_table(rows["diseased"], rows["non_diseased"], prevalence)
-        scored.append(
-            adapt_curve({name: table["risk"]}, weights=table["share"], thresholds=thresholds)
-        )
-    return pd.concat(scored)
+        curve = adapt_curve({name: table["risk"]}, weights=table["share"], thresholds=grid)
+        np.testing.assert_allclose(adapt(rows, prevalence, grid), curve["adapt_predicted"])
+        curves[prevalence, name] = curve
 
-
-figure, panels = plt.subplots(1, len(settings), figsize=(7.6, 3), squeeze=False)
-for ax, prevalence in zip(panels[0], settings, strict=True):
-    plot_adapt(
-        curves(prevalence, np.linspace(0, min(1, max(4 * prevalence, 1.5 * threshold)), 241)), ax=ax
-    )
+# %% tags=["hide-input"]
+figure, panels = plt.subplots(
+    len(populations), 1, figsize=(WIDTH, 0.5 + 1.9 * len(populations)), squeeze=False
+)
+for ax, prevalence in zip(panels.flat, populations, strict=True):
+    plot_adapt(pd.concat(curves[prevalence, name] for name in tests), ax=ax)
     ax.axvline(threshold, color="black", linewidth=0.8)
-    ax.set(title=f"Prevalence {prevalence:.1%}", xlabel="Threshold")
-    ax.get_legend().remove()
-figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    ax.set(title=f"Prevalence {100 * prevalence:g}%", xlabel="", ylabel="ADAPT")
+ax.set_xlabel("Threshold probability")
 show(
-    figure,
-    "The constructed tests at several prevalences. The vertical line is the chosen threshold.",
+    one_legend(figure),
+    "The constructed tests at each prevalence. The vertical line is the chosen threshold.",
 )
 
 # %% [markdown]
@@ -98,11 +117,13 @@ show(
 # point the default is to do nothing, and a test earns its keep by ruling cancer in. To the left the
 # default is to investigate everyone, and it earns its keep by ruling cancer out.
 
-# %%
-at_threshold = pd.concat(curves(p, [threshold]).assign(prevalence=f"{p:.1%}") for p in settings)
-table = at_threshold.pivot_table("adapt_predicted", "prevalence", "model", sort=False)
+# %% tags=["hide-input"]
+table = pd.DataFrame(
+    {name: [adapt(rows, p, [threshold])[0] for p in populations] for name, rows in tests.items()},
+    pd.Index([f"{100 * p:g}%" for p in populations], name="prevalence"),
+)
 lead = (table["test A"] - table["test B"]).round(9)
-table["null model"] = at_threshold.groupby("prevalence")["adapt_null"].first()
+table["null model"] = np.abs(np.array(populations) - threshold)
 table["better"] = np.select([lead > 0, lead < 0], ["test A", "test B"], "neither")
 show_table(table, f"ADAPT of the constructed tests at threshold {threshold}.", digits=5)
 
@@ -113,16 +134,29 @@ show_table(table, f"ADAPT of the constructed tests at threshold {threshold}.", d
 # where it is above. "Which test is better?" has no answer until we name the population and the
 # stakes.
 #
-# ## Exercise
+# ## Exercises
 #
-# At a screening prevalence of 0.5%, above which threshold does each test stop being of any use?
+# **1.** At a screening prevalence of 0.5%, above which threshold does each test stop being of any
+# use?
 
 # %% tags=["solution"]
-highest = {
-    name: rating_table(rows["diseased"], rows["non_diseased"], 0.005)["risk"].max()
-    for name, rows in tests.items()
-}
+highest = {name: shares_and_risks(rows, 0.005)[1].max() for name, rows in tests.items()}
 say(f"""
 A test is useless once the threshold exceeds the highest risk that it can give. That is
 {highest["test A"]:.1%} for test A and only {highest["test B"]:.1%} for test B.
+""")
+
+# %% [markdown]
+# **2. Change the method.** ADAPT lets each test use its best cut. Suppose instead that a screening
+# programme recalls every rating of 3 or more, at a prevalence of 0.5% and a threshold of 0.02.
+
+# %% tags=["solution"]
+recalled = np.where(np.arange(1, 6) >= 3, 1, -1)
+fixed = {}
+for name, rows in tests.items():
+    share, risk = shares_and_risks(rows, 0.005)
+    fixed[name] = share @ (recalled * (risk - 0.02))
+say(f"""
+Test A then scores {fixed["test A"]:.4f} and test B {fixed["test B"]:.4f}, against
+{0.02 - 0.005:.4f} for recalling nobody. With the wrong cut, a good test does worse than none.
 """)

@@ -1,6 +1,8 @@
 # ---
 # jupyter:
 #   book:
+#     search:
+#     - calibration
 #     seconds: 6
 #   kernelspec:
 #     display_name: Python 3
@@ -24,14 +26,14 @@ seed: int = 0
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from pai_adapt import adapt_curve, calibration_table, marker_risks, risk_metrics
 from pai_adapt.adapt import plots
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import WIDTH, one_legend
 from scipy.special import expit
 
-settings = start(globals())
-rng = np.random.default_rng(seed)
-shown = {"adapt_predicted": "predicted ADAPT", "adapt_observed": "observed ADAPT"}
+settings = start(globals(), exaggeration=(1.2, 10), threshold=(0.01, 0.99), patients=(1_000, 10**7))
 
 # %% [markdown]
 # ## A coin with a perfect score
@@ -46,13 +48,21 @@ shown = {"adapt_predicted": "predicted ADAPT", "adapt_observed": "observed ADAPT
 # $$\text{observed ADAPT} = \text{mean of } s\,(y - t).$$
 #
 # We call the original *predicted* ADAPT. For a calibrated model $y$ averages to $p$, and the two
-# agree. Every identity of [the first chapter](utilities.ipynb) holds for the observed version with
-# no assumption at all.
+# agree.
+
 
 # %%
+def adapt(risk, y, t):
+    s = np.where(risk > t, 1, -1)
+    return {"predicted ADAPT": np.mean(s * (risk - t)), "observed ADAPT": np.mean(s * (y - t))}
+
+
+rng = np.random.default_rng(seed)
 coin, disease = rng.integers(0, 2, (2, patients))
-scores = adapt_curve({"coin": coin, "perfect": disease}, outcome=disease, thresholds=[0.5])
-show_table(scores.set_index("model")[list(shown)].rename(columns=shown), "Simulated patients.")
+scores = {"coin": adapt(coin, disease, 0.5), "perfect": adapt(disease, disease, 0.5)}
+
+# %%
+show_table(pd.DataFrame(scores).T, "Simulated patients, at a threshold of 0.5.")
 
 # %% [markdown]
 # ## An overconfident model
@@ -64,6 +74,8 @@ show_table(scores.set_index("model")[list(shown)].rename(columns=shown), "Simula
 log_odds = rng.normal(-1, 1.2, patients)
 outcome = rng.random(patients) < expit(log_odds)
 risks = {"calibrated": expit(log_odds), "overconfident": expit(exaggeration * log_odds)}
+
+# %%
 show(
     plots.plot_calibration(calibration_table(risks, outcome)),
     "Calibration in simulated patients: the overconfident model's risks are too extreme.",
@@ -71,25 +83,51 @@ show(
 
 # %% tags=["hide-input"]
 curve = adapt_curve(risks, outcome)
-figure, panels = plt.subplots(1, 2, figsize=(7.4, 3.4), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
 for ax, kind in zip(panels, ["predicted", "observed"], strict=True):
     plots.plot_adapt(curve, kind, ax)
-show(figure, "The same two models by predicted ADAPT and by observed ADAPT (simulated).")
+show(one_legend(figure), "The same two models by predicted and by observed ADAPT (simulated).")
 
-table = (
-    adapt_curve(risks, outcome, [threshold]).set_index("model")[list(shown)].rename(columns=shown)
-)
+table = pd.DataFrame({name: adapt(risk, outcome, threshold) for name, risk in risks.items()}).T
 table[["AUC", "calibration slope"]] = risk_metrics(risks, outcome)[["auc", "calibration_slope"]]
-show_table(table, f"At threshold {threshold}.", digits=3)
+show_table(table, f"The simulated patients at threshold {threshold}.", digits=3)
+
+
+def winner(column):
+    scores = table[column].round(3)
+    return "they tie" if scores.nunique() == 1 else f"the {scores.idxmax()} model leads"
+
 
 # %%
 say(f"""
-The {table["predicted ADAPT"].idxmax()} model wins on the paper's index, and the
-{table["observed ADAPT"].idxmax()} one wins on outcomes. The AUC sees no difference, since the
-ranking is the same. A calibration slope below 1 shows that the
-risks are too extreme. Decisions differ because a stretched risk can land on the wrong side of the
-threshold.
+On the paper's index {winner("predicted ADAPT")}, and on outcomes {winner("observed ADAPT")}. The
+AUC sees no difference, since the ranking is the same. The overconfident model's calibration slope
+is {table.loc["overconfident", "calibration slope"]:.2f}, and a slope below 1 means that the risks
+are too extreme. It loses only where a stretched risk lands on the wrong side of the threshold.
 """)
+
+# %% [markdown]
+# ## Which identities survive?
+#
+# With true and false positives counted from outcomes, observed ADAPT gives the net benefits, the
+# utilities and the weighted accuracy by the formulas of [the first chapter](utilities.ipynb),
+# however wrong the risks are. The formula for Pietra does not survive: the prevalence is the best
+# cut-off only for a calibrated model. We check the overconfident model.
+
+# %%
+ours = adapt(risks["overconfident"], outcome, threshold)
+net_benefit = (ours["observed ADAPT"] + outcome.mean() - threshold) / (2 * (1 - threshold))
+
+helper = adapt_curve(risks["overconfident"], outcome, [threshold]).iloc[0]
+show_agreement(
+    {
+        "predicted ADAPT": (ours["predicted ADAPT"], helper["adapt_predicted"]),
+        "observed ADAPT": (ours["observed ADAPT"], helper["adapt_observed"]),
+        "net benefit": (net_benefit, helper["net_benefit"]),
+    },
+    "The overconfident model in simulated patients. Our net benefit comes from observed ADAPT.",
+    tolerance=1e-5,
+)
 
 # %% [markdown]
 # ## What to conclude
@@ -97,13 +135,29 @@ threshold.
 # Wherever outcomes exist, report observed ADAPT. Predicted ADAPT is a promise, and a gap between
 # the two is a sign of miscalibration.
 #
-# ## Exercise
+# ## Exercises
 #
-# Can the overconfident model be saved? Treat its log odds as a marker and turn them into new risks
-# by cross-validation.
+# **1.** Can the overconfident model be saved? Treat its log odds as a marker and turn them into new
+# risks by cross-validation.
 
 # %% tags=["solution"]
 repaired = marker_risks(exaggeration * log_odds, outcome, seed)
-scores = adapt_curve(risks | {"recalibrated": repaired}, outcome, [threshold]).set_index("model")
-show_table(scores[list(shown)].rename(columns=shown), "Simulated patients.", digits=3)
+scores = pd.DataFrame(
+    {
+        name: adapt(risk, outcome, threshold)
+        for name, risk in [*risks.items(), ("repaired", repaired)]
+    }
+)
 say("Yes. Its ranking was sound, so recalibrating restores the benefit and the promise comes true.")
+show_table(scores.T, "Simulated patients.", digits=3)
+
+# %% [markdown]
+# **2. Change the method.** Make the model timid instead: divide the true log odds by the same
+# factor. Does predicted ADAPT still mislead? Try a threshold of 0.5.
+
+# %% tags=["solution"]
+timid = adapt(expit(log_odds / exaggeration), outcome, 0.5)
+say(f"""
+It promises {timid["predicted ADAPT"]:.3f} and delivers {timid["observed ADAPT"]:.3f}. At 0.5 it
+makes exactly the decisions of the calibrated model, so the paper's index now sells a model short.
+""")

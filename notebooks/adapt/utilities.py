@@ -1,6 +1,10 @@
 # ---
 # jupyter:
 #   book:
+#     search:
+#     - net benefit
+#     - decision curve
+#     - pietra
 #     seconds: 3
 #   kernelspec:
 #     display_name: Python 3
@@ -9,7 +13,7 @@
 # ---
 
 # %% [markdown]
-# # From utilities to ADAPT
+# # From utilities to net benefit and ADAPT
 #
 # A risk model is used to make a decision: biopsy or not, treat or not. The area under the ROC
 # curve (AUC) says how well the model ranks patients, but not whether those decisions get better.
@@ -26,12 +30,19 @@ false_positive: float = 90.0  # of treating them
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import adapt_curve, adapt_index, binary_test
+from pai_adapt import InputError, adapt_curve, adapt_index, binary_test
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 from pai_adapt.show.style import GREY, line
 
-settings = start(globals())
+utilities = ["true_positive", "false_negative", "true_negative", "false_positive"]
+settings = start(globals(), **dict.fromkeys(utilities, (-(10**9), 10**9)))
+if true_positive <= false_negative or true_negative <= false_positive:
+    raise InputError(
+        f"There is no decision to make unless true_positive ({true_positive:g}) exceeds "
+        f"false_negative ({false_negative:g}), and true_negative ({true_negative:g}) exceeds "
+        f"false_positive ({false_positive:g})."
+    )
 
 # %% [markdown]
 # ## Four utilities, one threshold
@@ -51,12 +62,13 @@ def utility(risk, treated):
     return np.where(treated, if_treated, risk * false_negative + (1 - risk) * true_negative)
 
 
-benefit_sick, benefit_well = true_positive - false_negative, true_negative - false_positive
+benefit_sick = true_positive - false_negative
+benefit_well = true_negative - false_positive
 t = benefit_well / (benefit_sick + benefit_well)
 
 # %% tags=["hide-input"]
 grid = np.linspace(0, 1)
-figure, ax = plt.subplots(figsize=(6.4, 3.2))
+figure, ax = plt.subplots()
 for number, (label, treated) in enumerate({"treat": True, "do not treat": False}.items()):
     ax.plot(grid, utility(grid, treated), label=label, **line(number))
 ax.axvline(t, color=GREY, linewidth=0.8)
@@ -78,14 +90,17 @@ show(figure, f"The two choices are equally good at the threshold, here {t:.2f}."
 
 # %%
 groups = pd.DataFrame({"patients": [400, 250, 200, 100, 50], "diseased": [8, 25, 50, 50, 40]})
-risk, share = groups["diseased"] / groups["patients"], groups["patients"] / groups["patients"].sum()
-show_table(groups.assign(risk=risk, deviation=(risk - t).abs()), "The constructed population.")
+risk = groups["diseased"] / groups["patients"]
+share = groups["patients"] / groups["patients"].sum()
+adapt = share @ (risk - t).abs()
+np.testing.assert_allclose(adapt, adapt_index(risk, threshold=t, weights=share))
 
 prevalence = share @ risk
-adapt = adapt_index(risk, threshold=t, weights=share)
-null, perfect = abs(prevalence - t), prevalence * (1 - t) + (1 - prevalence) * t
+null = abs(prevalence - t)
+perfect = prevalence * (1 - t) + (1 - prevalence) * t
 
 # %%
+show_table(groups.assign(risk=risk, deviation=(risk - t).abs()), "The constructed population.")
 say(f"""
 The weighted mean of the last column is ADAPT = {adapt:.4f}. With prevalence $\\pi$ =
 {prevalence:.3f}, the **null model**, which gives everyone the risk $\\pi$, scores $|\\pi - t|$ =
@@ -93,44 +108,70 @@ The weighted mean of the last column is ADAPT = {adapt:.4f}. With prevalence $\\
 model lies between them. Plotted against $t$, those bounds form a triangle.
 """)
 
-# %%
+# %% tags=["hide-input"]
 curve = adapt_curve({"the five groups": risk}, weights=share, thresholds=np.linspace(0, 1, 201))
 show(plot_adapt(curve), "The ADAPT curve of the constructed population, inside its triangle.")
 
 # %% [markdown]
-# ## One index behind many
+# ## Net benefit
 #
 # Write TP, FP, TN and FN for the shares of all patients who are true or false positives or
 # negatives. The *net benefits* of a positive and of a negative result are
 #
-# $$\text{NB}^P = \text{TP} - \text{FP}\,\frac{t}{1-t}, \qquad
-#   \text{NB}^N = \text{TN} - \text{FN}\,\frac{1-t}{t}.$$
+# $$\begin{aligned}
+# \text{NB}^P &= \text{TP} - \text{FP}\,\frac{t}{1-t}, \\
+# \text{NB}^N &= \text{TN} - \text{FN}\,\frac{1-t}{t}.
+# \end{aligned}$$
 #
-# The first is the quantity in a decision curve. Each index below can be had from ADAPT:
+# The first is the quantity in a decision curve: the true positives, less the false ones at the
+# exchange rate that the threshold sets.
+
+# %%
+positive = risk > t
+tp = share @ (risk * positive)
+fp = share @ ((1 - risk) * positive)
+fn = prevalence - tp
+tn = 1 - prevalence - fp
+nb_positive = tp - fp * t / (1 - t)
+nb_negative = tn - fn * (1 - t) / t
+
+counts = np.append(groups["diseased"], groups["patients"] - groups["diseased"])
+helper = adapt_curve(np.tile(risk, 2), np.repeat([1, 0], 5), [t], counts=counts).iloc[0]
+show_agreement(
+    {
+        "ADAPT": (adapt, helper["adapt_predicted"]),
+        "net benefit, positive": (nb_positive, helper["net_benefit"]),
+        "net benefit, negative": (nb_negative, helper["net_benefit_negative"]),
+    },
+    "The constructed population at the threshold.",
+    digits=4,
+)
+
+# %% [markdown]
+# ## One index behind many
+#
+# Four more indices are in use. *Expected utility* is the mean utility of the decisions. *Relative
+# utility* rescales it, from 0 for the null model to 1 for a perfect one. *Weighted accuracy* is the
+# share of correct decisions, each counted by what is at stake. The *Pietra index* is the largest
+# sensitivity + specificity − 1 over all cut-offs. For a calibrated model, each follows from ADAPT:
 #
 # | Index | From ADAPT |
 # |---|---|
-# | Expected utility (EU) | $\tfrac12(B + \bar B)\,\text{ADAPT}$ + the EU of tossing a coin |
-# | Relative utility (RU) | (ADAPT − null) / (perfect − null) |
-# | Weighted accuracy (WA) | ½ + ADAPT / (2 × perfect) |
-# | Both net benefits | $(1-t)\,\text{NB}^P + t\,\text{NB}^N = \text{ADAPT}$ |
-# | Net benefit alone | $\text{NB}^P = (\text{ADAPT} + \pi - t) / (2(1-t))$ |
+# | Expected utility | $\tfrac12(B + \bar B)$ × ADAPT + that of tossing a coin |
+# | Relative utility | (ADAPT − null) / (perfect − null) |
+# | Weighted accuracy | ½ + ADAPT / (2 × perfect) |
+# | Both net benefits | $(1-t)\,\text{NB}^P + t\,\text{NB}^N$ = ADAPT |
+# | Net benefit alone | $\text{NB}^P$ = (ADAPT $+\ \pi - t$) / $(2 - 2t)$ |
 # | Pietra | ADAPT at $t = \pi$, divided by $2\pi(1-\pi)$ |
 #
 # We check each by computing it twice: from its own definition, and from ADAPT.
 
-# %%
-positive = risk > t
-tp, fp = share @ (risk * positive), share @ ((1 - risk) * positive)
-fn, tn = prevalence - tp, 1 - prevalence - fp
-nb_positive, nb_negative = tp - fp * t / (1 - t), tn - fn * (1 - t) / t
-
+# %% tags=["hide-input"]
 eu = share @ utility(risk, positive)
 eu_null = utility(prevalence, prevalence > t)
 eu_perfect = prevalence * true_positive + (1 - prevalence) * true_negative
 eu_coin = (utility(prevalence, True) + utility(prevalence, False)) / 2
 at_stake = prevalence * benefit_sick + (1 - prevalence) * benefit_well
-# Pietra is also the largest sensitivity + specificity − 1 over all cut-offs.
 youden = ((share * risk) / prevalence - share * (1 - risk) / (1 - prevalence))[::-1].cumsum().max()
 
 identities = {
@@ -149,6 +190,7 @@ identities = {
     "Pietra": (youden, adapt_index(risk, prevalence, share) / (2 * prevalence * (1 - prevalence))),
 }
 table = pd.DataFrame(identities, index=["by definition", "from ADAPT"]).T.astype(float)
+np.testing.assert_allclose(table["by definition"], table["from ADAPT"], atol=1e-6)
 show_table(table, "Each index, computed in two ways.", digits=6)
 
 # %% [markdown]
@@ -168,6 +210,8 @@ test = binary_test(sensitivity=0.8, specificity=0.7, prevalence=0.1)
 low, high = test["risk"]
 flanking = adapt_curve(test["risk"], weights=test["share"], thresholds=[0.02, 0.1, 0.2, 0.3])
 flanking["flanked"] = flanking["threshold"].between(low, high).map({True: "yes", False: "no"})
+
+# %%
 show_table(
     flanking.rename(columns={"adapt_predicted": "ADAPT", "adapt_null": "null model"})[
         ["threshold", "flanked", "ADAPT", "null model"]
@@ -183,10 +227,10 @@ show_table(
 # Read a model's ADAPT as its height above the null model. If you are unsure of the threshold, read
 # the curve over the plausible range.
 #
-# ## Exercise
+# ## Exercises
 #
-# A clinician would do up to 20 biopsies to find one cancer. What is the threshold, and is the
-# binary test above of any use there?
+# **1.** A clinician would do up to 20 biopsies to find one cancer. What is the threshold, and is
+# the binary test above of any use there?
 
 # %% tags=["solution"]
 threshold = 1 / 20
@@ -195,4 +239,16 @@ say(f"""
 One cancer is worth 19 needless biopsies, so $t$ = 1/(1 + 19) = {threshold}. The risks {low:.3f} and
 {high:.3f} flank it, so the test helps: ADAPT is {score:.3f}, against
 {abs(0.1 - threshold):.3f} for biopsying everyone.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Why the absolute deviation? Square it instead, and score the binary test
+# at a threshold of 0.3, which its risks do not flank.
+
+# %% tags=["solution"]
+squared = test["share"] @ (test["risk"] - 0.3) ** 2
+say(f"""
+The test scores {squared:.3f} and the null model {(0.1 - 0.3) ** 2:.3f}, so the squared index calls
+it useful. Yet both results lead to the same decision, and no patient is better off. Squaring
+rewards any spread in the risks. The absolute deviation rewards only risks that cross the threshold.
 """)

@@ -28,34 +28,43 @@ scheduler: str = ""  # the address of a Dask scheduler to run on
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
-from pai_adapt import evaluate_pai, on_cluster, stand_in
+from pai_adapt import Trial, evaluate_pai, load_data, on_cluster, stand_in
 from pai_adapt.pai import describe
 from pai_adapt.pai.models import PerArmModel
 from pai_adapt.pai.pipelines import Pipeline
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import BLUE, GREY, PALE
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import BLUE, GREY, PALE, WIDTH
+from scipy import stats
+from sklearn.base import clone
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.feature_selection import SelectFromModel
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import ElasticNet, Ridge
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-settings = start(globals())
-trial = stand_in(name, seed).trial
+settings = start(globals(), folds=(2, 20), repeats=(2, 1000))
 
 # %% [markdown]
 # ## What sits inside the fold
 
 # %% tags=["hide-input"]
-figure, ax = plt.subplots(figsize=(6.8, 4.2))
+figure, ax = plt.subplots(figsize=(WIDTH, 3.9))
 ax.add_patch(plt.Rectangle((0.01, 0.17), 0.98, 0.66, fill=False, edgecolor=BLUE, linestyle="--"))
 ax.text(0.03, 0.79, "inside each fold", color=BLUE, style="italic")
 boxes = {
     "all": (0.5, 0.94, f"All patients, split into {folds} folds within each arm"),
-    "train": (0.26, 0.7, "Training patients"),
-    "prepare": (0.26, 0.56, "Drop, impute, prune, scale"),
-    "select": (0.26, 0.42, "Per arm: elastic net selects"),
-    "fit": (0.26, 0.26, "Per arm: ridge regression"),
+    "train": (0.27, 0.7, "Training patients"),
+    "prepare": (0.27, 0.56, "Drop, impute, prune, scale"),
+    "select": (0.27, 0.42, "Per arm: elastic net selects"),
+    "fit": (0.27, 0.26, "Per arm: ridge regression"),
     "test": (0.76, 0.7, "Held-out patients"),
     "apply": (0.76, 0.56, "Apply, without refitting"),
     "predict": (0.76, 0.26, "Predict under both arms"),
-    "score": (0.62, 0.06, f"Pool the folds, test the PAI; repeat {repeats} times"),
+    "score": (0.55, 0.06, f"Pool the folds, test the PAI; repeat {repeats} times"),
 }
 style = {"boxstyle": "round,pad=0.45", "facecolor": PALE, "edgecolor": GREY}
 drawn = {key: ax.text(*box, ha="center", va="center", bbox=style) for key, box in boxes.items()}
@@ -76,31 +85,100 @@ show(figure, "The advanced pipeline. No arrow leads from the held-out patients t
 # coefficient is of at least mean size, and a ridge regression is fitted to those.
 
 # %%
+model = make_pipeline(
+    IterativeImputer(skip_complete=True),
+    StandardScaler(),
+    SelectFromModel(ElasticNet(alpha=1, l1_ratio=0.5, precompute=True), threshold="mean"),
+    Ridge(alpha=1),
+)
+
+# %% [markdown]
+# ## One repetition
+#
+# A scikit-learn pipeline learns all of its steps in `fit`, and only applies them in `predict`. So
+# it cannot leak, as long as `fit` sees only training patients. We fit a fresh copy per fold and
+# arm. A fixed penalty needs a fixed unit, so the outcome is scaled to an SD of 8 in the fold.
+
+
+# %%
+def cross_validate(model, splits):
+    predicted = pd.DataFrame(np.nan, patients.index, ["A", "B"])
+    models = {}
+    for fold, (train, test) in enumerate(splits, 1):
+        training, held_out = patients.iloc[train], patients.iloc[test]
+        unit = training["hama_post"].std(ddof=0) / 8
+        for arm, rows in training.groupby("arm"):
+            fitted = clone(model).fit(rows[predictors], rows["hama_post"] / unit)
+            predicted.loc[held_out.index, arm] = fitted.predict(held_out[predictors]) * unit
+            models[fold, arm] = fitted
+    return predicted, models
+
+
+# %% [markdown]
+# We use the small case and the test of [the last chapter](traditional.ipynb). *Stratified* folds
+# each hold the same share of both arms.
+
+# %% tags=["hide-input"]
+patients = stand_in(name, seed, missing=0).table
+scales = load_data("simulated/predictors").query("kind == 'dimensional' and loading < 0.8")
+predictors = list(scales["name"])
+
+
+def cohens_d(predicted):
+    optimal = predicted.idxmin(axis=1).sort_index() == patients["arm"]
+    outcome = patients["hama_post"]
+    t = stats.ttest_ind(outcome[~optimal], outcome[optimal]).statistic
+    return t * np.sqrt(1 / optimal.sum() + 1 / (~optimal).sum())
+
+
+# %%
+splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
+splits = list(splitter.split(patients, patients["arm"]))
+predicted, models = cross_validate(model, splits)
+
+# %% tags=["remove-input"]
+selected = {
+    f"fold {fold}": ", ".join(fitted[:-1].get_feature_names_out())
+    for (fold, arm), fitted in models.items()
+    if arm == "A"
+}
+show_table(pd.Series(selected).to_frame("selected in arm A"), "One repetition (simulated).")
+say(f"""
+This split gives *d* = {cohens_d(predicted):.2f}. Each fold selects its own predictors, although
+the folds share patients. That instability is part of the method, and it is what the traditional
+pipeline hides by selecting once.
+""")
+
+# %% [markdown]
+# Given the helper's folds, our loop must reproduce its predictions for every patient. This case
+# has no gaps. Where there are some, the helper fills them from both arms together and adds random
+# noise, as the paper does, so the two would agree only roughly.
+
+# %%
+small = Trial.from_frame(
+    patients, outcome="hama_post", treatment="arm", predictors=predictors, better="lower"
+)
+helper = evaluate_pai(small, "advanced", folds, repeats=1, seed=seed, n_jobs=1)
+ours, _ = cross_validate(model, PredefinedSplit(helper.folds[0]).split())
+np.testing.assert_allclose(ours, helper.patients[["predicted_A", "predicted_B"]])
+show_agreement(
+    {"Cohen's d": (cohens_d(ours), helper.summary["cohens_d"])},
+    "The advanced pipeline on the helper's first split of the simulated patients.",
+)
+
+# %% [markdown]
+# ## All repetitions
+#
+# A different split gives a different *d*, so we repeat the split. Now we use the full stand-in,
+# with its gaps and categories.
+
+# %%
+trial = stand_in(name, seed).trial
 with on_cluster(scheduler):
     result = evaluate_pai(trial, "advanced", folds, repeats, seed, n_jobs)
 
-# %% [markdown]
-# ## One repetition, fold by fold
-#
-# Each fold selects its own predictors. Here are those for arm A.
-
-# %%
-selected = {
-    f"fold {number}": ", ".join(pd.Index(fit.features)[fit.used[0]])
-    for number, fit in enumerate(result.fits[:folds], 1)
-}
-show_table(pd.Series(selected).to_frame("selected in arm A"), "The first repetition (simulated).")
-
-# %% [markdown]
-# The lists differ although the folds share most of their patients. That instability is part of
-# the method, and it is what the traditional pipeline hides by selecting once.
-#
-# ## All repetitions
-#
-# A different split gives a different *d*, so we repeat the split.
-
 # %% tags=["hide-input"]
-figure, ax = plt.subplots(figsize=(6.4, 3))
+figure, ax = plt.subplots()
 ax.hist(result.repetitions["cohens_d"], bins=20, color=BLUE, edgecolor="white")
 ax.axvline(0, color=GREY, linestyle="--", label="the truth")
 ax.set(xlabel="Cohen's d", ylabel="Repetitions")
@@ -115,7 +193,7 @@ summary, d = result.summary, result.repetitions["cohens_d"]
 say(f"""
 The mean *d* is {summary["cohens_d"]:.2f}, and {summary["share_significant"]:.0%} of repetitions
 are significant. The split alone moves *d* from {d.min():.2f} to {d.max():.2f}. Held-out predictions
-correlate {summary["correlation"]:.2f} with the outcome. That is real, but it is prognosis: knowing
+correlate {summary["correlation"]:.2f} with the outcome. That is prognosis: knowing
 who will do well is not knowing who will do better on which treatment.
 """)
 
@@ -129,9 +207,9 @@ who will do well is not knowing who will do better on which treatment.
 # With every step inside the fold, held-out patients are a fair test. Repeat the split and report
 # all repetitions, because a single one leaves room to be lucky.
 #
-# ## Exercise
+# ## Exercises
 #
-# Keep this pipeline's models and its folds, but select predictors once, on all patients. Do
+# **1.** Keep this pipeline's models and its folds, but select predictors once, on all patients. Do
 # penalties and k-fold validation protect against leakage?
 
 # %% tags=["solution"]
@@ -141,4 +219,23 @@ say(f"""
 The mean *d* goes from {summary["cohens_d"]:.2f} to {leaked["cohens_d"]:.2f}, with
 {leaked["share_significant"]:.0%} of repetitions significant. The
 [simulation study](simulation_study.ipynb) repeats this over many trials.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Take the elastic net out of the scikit-learn pipeline. Does the
+# selection improve the predictions?
+
+# %% tags=["solution"]
+unselected, _ = cross_validate(clone(model).set_params(selectfrommodel="passthrough"), splits)
+
+
+def rmse(predicted):
+    own_arm = predicted["B"].where(patients["arm"] == "B", predicted["A"])
+    return np.sqrt(np.mean((own_arm - patients["hama_post"]) ** 2))
+
+
+say(f"""
+The root mean squared error is {rmse(predicted):.2f} with the selection and {rmse(unselected):.2f}
+without it. A ridge penalty of 1 is slight, so the selection does nearly all of the shrinking.
+Neither version leaks.
 """)

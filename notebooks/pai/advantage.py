@@ -24,29 +24,29 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from pai_adapt import simulate_trial, stand_in
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt import fit_rule, simulate_trial, stand_in
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 from pai_adapt.show.style import line
 from scipy import stats
 
-settings = start(globals())
+settings = start(globals(), individual_sd=(0, 15))
 
 # %% [markdown]
 # ## Six patients
 #
 # We simulate a trial of two therapies for anxiety, A and B. The outcome is the Hamilton Anxiety
 # Rating Scale (HAM-A) after treatment, where lower is better. Simulated scores are not held to
-# the real scale's range of 0 to 56. B suits patients with high anxiety
-# sensitivity, measured by the predictor `asi`. A regression with an interaction can capture that.
+# the real scale's range of 0 to 56. Unless `individual_sd` is 0, B suits younger patients with
+# high anxiety sensitivity, measured by `asi`. A regression with an interaction can capture that.
 
 # %%
 design = {"individual_sd": individual_sd, "n_predictors": 5, "missing": 0}
-earlier_trial = simulate_trial((300, 300), seed=[seed, 0], **design).table
-model = smf.ols("hama_post ~ hama_pre + arm * asi", earlier_trial).fit()
+earlier = simulate_trial((300, 300), seed=[seed, 0], **design)
+model = smf.ols("hama_post ~ hama_pre + arm * asi", earlier.table).fit()
 
 # %% tags=["hide-input"]
-grid = pd.DataFrame({"asi": np.linspace(10, 50), "hama_pre": earlier_trial["hama_pre"].mean()})
-figure, ax = plt.subplots(figsize=(6.4, 3.4))
+grid = pd.DataFrame({"asi": np.linspace(10, 50), "hama_pre": earlier.table["hama_pre"].mean()})
+figure, ax = plt.subplots()
 for number, arm in enumerate("AB"):
     ax.plot(grid["asi"], model.predict(grid.assign(arm=arm)), label=f"under {arm}", **line(number))
 ax.set(xlabel="Anxiety sensitivity (points)", ylabel="Predicted HAM-A (points)")
@@ -63,12 +63,23 @@ show(figure, "Predictions from a simulated trial. The lower line is the better t
 # an outcome where higher is better we reverse the sign, so that this always holds.
 
 # %%
-patients = simulate_trial((300, 300), seed=[seed, 1], **design).table
-under_a, under_b = (model.predict(patients.assign(arm=arm)) for arm in "AB")
-pai = (under_a - under_b).where(patients["arm"] == "A", under_b - under_a)
+later = simulate_trial((300, 300), seed=[seed, 1], **design)
+patients = later.table
 
+
+def advantage_index(under_a, under_b):
+    return (under_a - under_b).where(patients["arm"] == "A", under_b - under_a)
+
+
+under_a = model.predict(patients.assign(arm="A"))
+under_b = model.predict(patients.assign(arm="B"))
+pai = advantage_index(under_a, under_b)
+
+# %% tags=["remove-input"]
+# From the rounded predictions, so that the reader's own subtraction agrees.
 worked = patients[["asi", "arm"]].assign(
-    **{"under A": under_a, "under B": under_b, "PAI": pai},
+    **{"under A": under_a.round(1), "under B": under_b.round(1)},
+    PAI=advantage_index(under_a.round(1), under_b.round(1)),
     received=np.where(pai < 0, "optimal", "non-optimal"),
     observed=patients["hama_post"],
 )
@@ -89,17 +100,38 @@ received their {first["received"]} treatment.
 # any good, those patients should have done better. PAI studies compare the two groups with a
 # one-sided *t* test and Cohen's *d*. We call this *the paper's test*.
 
+
 # %%
-outcome = patients["hama_post"].to_numpy()
-non_optimal, optimal = outcome[pai > 0], outcome[pai < 0]
-t = stats.ttest_ind(non_optimal, optimal, alternative="greater").statistic
-d = t * np.sqrt(1 / len(non_optimal) + 1 / len(optimal))
+def papers_test(pai):
+    non_optimal = patients.loc[pai > 0, "hama_post"]
+    optimal = patients.loc[pai < 0, "hama_post"]
+    t = stats.ttest_ind(non_optimal, optimal, alternative="greater").statistic
+    return {"t": t, "d": t * np.sqrt(1 / len(non_optimal) + 1 / len(optimal))}
+
+
+test = papers_test(pai)
 
 # %%
 say(f"""
-Patients on their optimal arm averaged {outcome[pai < 0].mean():.1f} points and the others
-{outcome[pai > 0].mean():.1f}: *d* = {d:.2f}, *t* = {t:.1f}.
+Patients on their optimal arm averaged {patients.loc[pai < 0, "hama_post"].mean():.1f} points and
+the others {patients.loc[pai > 0, "hama_post"].mean():.1f}: *d* = {test["d"]:.2f},
+*t* = {test["t"]:.1f}.
 """)
+
+# %% [markdown]
+# The helper package does the same for any *rule*, a fitted model that recommends an arm. Here it
+# chooses its own regression, and we test its predictions both ways. Every chapter has such a check,
+# and the book does not build if one fails.
+
+# %%
+rule = fit_rule(earlier.trial, "mixed")
+advice = rule.recommend(patients)
+ours = papers_test(advantage_index(advice["predicted_A"], advice["predicted_B"]))
+helper = rule.validate(later.trial).summary
+show_agreement(
+    {"t": (ours["t"], helper["t"]), "Cohen's d": (ours["d"], helper["cohens_d"])},
+    "The paper's test of the helper's regression, in the second simulated trial.",
+)
 
 # %% [markdown]
 # ## Two stand-ins
@@ -109,7 +141,7 @@ Patients on their optimal arm averaged {outcome[pai < 0].mean():.1f} points and 
 # sizes, a similar outcome, and correlated predictors with clinical names and gaps. They hold no
 # data from either trial. In return we know every patient's outcome under both arms.
 
-# %%
+# %% tags=["hide-input"]
 facts = {}
 for name in ["PANIC-net", "Protect-AD"]:
     trial = stand_in(name, seed).trial
@@ -131,15 +163,30 @@ show_table(pd.DataFrame(facts), "The simulated stand-ins.")
 # fair here because the model was built on one set of patients and tested on another. The next
 # chapters are about what happens when one trial has to serve for both.
 #
-# ## Exercise
+# ## Exercises
 #
-# Refit the model without the interaction. What does the PAI become, and who are the "optimal"
-# patients then?
+# **1.** Refit the model without the interaction. What does the PAI become, and who are the
+# "optimal" patients then?
 
 # %% tags=["solution"]
-additive = smf.ols("hama_post ~ hama_pre + arm + asi", earlier_trial).fit()
+additive = smf.ols("hama_post ~ hama_pre + arm + asi", earlier.table).fit()
 say(f"""
 The predicted difference is the same for everyone: {abs(additive.params["arm[T.B]"]):.2f} points.
 The "optimal" patients are just one arm of the trial, and the paper's test becomes the ordinary
 comparison of arms. [A later chapter](gain.ipynb) shows why that matters.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Fit a separate regression in each arm, and give both `age` too. What
+# happens to *d*?
+
+# %% tags=["solution"]
+by_arm = [
+    smf.ols("hama_post ~ hama_pre + asi + age", rows).fit().predict(patients)
+    for _, rows in earlier.table.groupby("arm")
+]
+d = papers_test(advantage_index(*by_arm))["d"]
+say(f"""
+It goes from {test["d"]:.2f} to {d:.2f}. A regression per arm is the same as one in which every
+predictor interacts with the arm, so the rule can now use age.
 """)

@@ -25,32 +25,127 @@ repeats: int = 100  # repetitions of 5-fold cross-validation for the tables
 trials: int = 30  # simulated trials for the spread, each with 2 repetitions
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
+scheduler: str = ""  # the address of a Dask scheduler to run on
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import seaborn as sns
-from pai_adapt import compare_pipelines, load_data, make_pipeline, stand_in
+import statsmodels.api as sm
+from pai_adapt import (
+    Trial,
+    compare_pipelines,
+    evaluate_pai,
+    load_data,
+    make_pipeline,
+    on_cluster,
+    stand_in,
+)
 from pai_adapt.pai import describe
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
+from scipy import stats
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
-settings = start(globals())
+settings = start(globals(), trials=(2, 10_000))
+
+# %% [markdown]
+# ## Move one line
+#
+# The small case, and the functions `select`, `predict` and `cohens_d`, are those of
+# [the traditional pipeline](traditional.ipynb).
+
+# %% tags=["hide-input"]
+patients = stand_in("PANIC-net", seed, missing=0).table
+scales = load_data("simulated/predictors").query("kind == 'dimensional' and loading < 0.8")
+predictors = list(scales["name"])
+
+
+def terms(patients):
+    arm = np.where(patients["arm"] == "B", 0.5, -0.5)
+    X = patients[predictors]
+    return X.join(X.mul(arm, axis=0).add_suffix(":arm")).assign(arm=arm, const=1.0)
+
+
+def select(patients, thresholds=(0.2, 0.1, 0.05)):
+    centred = patients[predictors] - patients[predictors].mean()
+    X = terms(centred.assign(arm=patients["arm"]))
+    kept = X.columns.drop("const")
+    for threshold in thresholds:
+        p_values = sm.OLS(patients["hama_post"], X[["const", *kept]]).fit().pvalues
+        kept = kept[p_values[kept] < threshold]
+    return sorted({"const", "arm", *kept, *kept.str.removesuffix(":arm")})
+
+
+def predict(training, held_out, kept):
+    fit = sm.OLS(training["hama_post"], terms(training)[kept]).fit()
+    return pd.DataFrame({arm: fit.predict(terms(held_out.assign(arm=arm))[kept]) for arm in "AB"})
+
+
+def cohens_d(predicted):
+    optimal = predicted.idxmin(axis=1).sort_index() == patients["arm"]
+    outcome = patients["hama_post"]
+    t = stats.ttest_ind(outcome[~optimal], outcome[optimal]).statistic
+    return t * np.sqrt(1 / optimal.sum() + 1 / (~optimal).sum())
+
+
+# %%
+def leaky(splits):
+    predicted = []
+    kept = select(patients)  # <- Outside the loop: it sees the held-out patients.
+    for train, test in splits:
+        predicted.append(predict(patients.iloc[train], patients.iloc[test], kept))
+    return pd.concat(predicted).sort_index()
+
+
+def mixed(splits):
+    predicted = []
+    for train, test in splits:
+        kept = select(patients.iloc[train])  # <- Inside the loop: it does not.
+        predicted.append(predict(patients.iloc[train], patients.iloc[test], kept))
+    return pd.concat(predicted).sort_index()
+
+
+splitter = StratifiedKFold(5, shuffle=True, random_state=seed)
+splits = list(splitter.split(patients, patients["arm"]))
+
+# %%
+say(f"""
+On the same five folds, *d* is {cohens_d(leaky(splits)):.2f} with the line outside the loop and
+{cohens_d(mixed(splits)):.2f} with it inside. One split of one trial is noisy, so we will repeat
+both. First we check our loop against the helper, on the helper's own folds.
+""")
+
+# %%
+small = Trial.from_frame(
+    patients, outcome="hama_post", treatment="arm", predictors=predictors, better="lower"
+)
+helper = evaluate_pai(small, "mixed", repeats=1, seed=seed, n_jobs=1)
+ours = mixed(PredefinedSplit(helper.folds[0]).split())
+np.testing.assert_allclose(ours, helper.patients[["predicted_A", "predicted_B"]])
+show_agreement(
+    {"Cohen's d": (cohens_d(ours), helper.summary["cohens_d"])},
+    "The mixed pipeline on the helper's first split of the simulated patients.",
+)
+
+# %% [markdown]
+# ## One draw of each stand-in
+#
+# We add a fourth pipeline: the advanced one as the authors' script fits it, without an intercept.
+
+# %%
 names = ["PANIC-net", "Protect-AD"]
 pipelines = {name: name for name in ["traditional", "mixed", "advanced"]}
 pipelines["advanced, no intercept"] = make_pipeline("advanced", intercept=False)
+with on_cluster(scheduler):
+    results = {
+        name: compare_pipelines(stand_in(name, seed).trial, pipelines, 5, repeats, seed, n_jobs)
+        for name in names
+    }
 
-# %% [markdown]
-# The fourth pipeline is the advanced one as the authors' script fits it, without an intercept.
-#
-# ## One draw of each stand-in
-
-# %%
-results = {}
+# %% tags=["remove-input"]
 for name in names:
-    results[name] = compare_pipelines(
-        stand_in(name, seed).trial, pipelines, 5, repeats, seed, n_jobs
-    )
     caption = f"Simulated stand-in for {name}: means (SD) over {repeats} × 5-fold cross-validation."
     show_table(describe.paper_table(results[name]), caption)
 
@@ -69,7 +164,7 @@ for (name, analysis), figures in published.iterrows():
     rows[name, analysis, "published" if name == "PANIC-net" else "authors' draft"] = figures[
         list(labels)
     ]
-    rows[name, analysis, "simulated stand-in"] = results[name][analysis].summary[list(labels)]
+    rows[name, analysis, "simulated stand-in"] = results[name][analysis].measures[list(labels)]
 show_table(
     pd.DataFrame(rows).T.rename(columns=labels).rename_axis(["trial", "pipeline", "source"]),
     "Beside the published figures. Those for Protect-AD other than the traditional d come from a "
@@ -78,7 +173,7 @@ show_table(
 
 # %% [markdown]
 # The arms are equal, so any gain interval above that excludes zero does so by chance, as about one
-# 90% interval in ten will.
+# 90% interval in ten will. [The gain](gain.ipynb) has its own chapter.
 #
 # ## The spread over simulated trials
 #
@@ -86,17 +181,18 @@ show_table(
 # 2 × 5-fold cross-validation each.
 
 # %%
-spread = pd.DataFrame(
-    {"trial": name, "pipeline": pipeline, **result.summary}
-    for name in names
-    for k in range(trials)
-    for pipeline, result in compare_pipelines(
-        stand_in(name, seed + 1 + k).trial, pipelines, repeats=2, seed=k, n_jobs=n_jobs
-    ).items()
-)
+with on_cluster(scheduler):
+    spread = pd.DataFrame(
+        {"trial": name, "pipeline": pipeline, **result.measures}
+        for name in names
+        for k in range(trials)
+        for pipeline, result in compare_pipelines(
+            stand_in(name, seed + 1 + k).trial, pipelines, repeats=2, seed=k, n_jobs=n_jobs
+        ).items()
+    )
 
 # %% tags=["hide-input"]
-figure, panels = plt.subplots(2, 1, figsize=(6.6, 5), sharex=True)
+figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 4.6), sharex=True)
 for ax, name in zip(panels, names, strict=True):
     draws = spread.query("trial == @name")
     sns.boxplot(
@@ -111,10 +207,9 @@ for ax, name in zip(panels, names, strict=True):
         label="authors' result",
     )
     ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
-    ax.set(title=f"Simulated trials the size of {name}", xlabel="Cohen's d", ylabel="")
-figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right")
+    ax.set(title=f"The size of {name}", xlabel="Cohen's d", ylabel="")
 show(
-    figure,
+    one_legend(figure),
     f"Quartiles and range of d in {trials} simulated trials each (2 × 5-fold). The truth is 0.",
 )
 means = spread.groupby(["trial", "pipeline"]).mean()
@@ -128,7 +223,7 @@ the smaller trials and {d["Protect-AD", "traditional"]:.2f} in the larger. The p
 {published.loc[("Protect-AD", "traditional"), "cohens_d"]}. The mixed pipeline, with the same model,
 averages {d["PANIC-net", "mixed"]:.2f} and {d["Protect-AD", "mixed"]:.2f}.
 
-Leaving out the intercept costs accuracy: in the larger trials the RMSE is
+The intercept matters for accuracy. In the larger trials the RMSE is
 {rmse["advanced, no intercept"]:.2f} without it and {rmse["advanced"]:.2f} with it, for an outcome
 whose SD is 8.
 """)
@@ -153,10 +248,10 @@ whose SD is 8.
 # That does not show that the real trials hold none, only that the traditional result is no evidence
 # of one.
 #
-# ## Exercise
+# ## Exercises
 #
-# The traditional pipeline also seems to *predict* better. Compare its correlation with that of the
-# mixed pipeline. Which should a paper report?
+# **1.** The traditional pipeline also seems to *predict* better. Compare its correlation with that
+# of the mixed pipeline. Which should a paper report?
 
 # %% tags=["solution"]
 r = means.loc["PANIC-net", "correlation"]
@@ -164,4 +259,23 @@ say(f"""
 In the smaller trials *r* averages {r["traditional"]:.2f} for traditional and {r["mixed"]:.2f} for
 mixed. Both describe the same way of building a model, but only the second was measured on patients
 who had no say in it. Report the second.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Avoid the leak more simply: select and fit on one half of the patients,
+# and predict the other half, and then swap. What does that cost?
+
+
+# %% tags=["solution"]
+def mean_error(folds):
+    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
+    predicted = mixed(splitter.split(patients, patients["arm"]))
+    own_arm = predicted["B"].where(patients["arm"] == "B", predicted["A"])
+    return (own_arm - patients["hama_post"]).abs().mean()
+
+
+say(f"""
+The mean absolute error is {mean_error(2):.2f} with two folds and {mean_error(5):.2f} with five.
+Both are fair tests. But two folds test a model learnt from half of the trial, which is usually
+worse than the one you would publish.
 """)

@@ -27,15 +27,18 @@ n_jobs: int = -1  # processes to use; -1 is all
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from pai_adapt import evaluate_pai, fit_rule, simulate_trial
 from pai_adapt.pai import narrative
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import BLUE, GREY, RED
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.tree import DecisionTreeRegressor
 
-settings = start(globals())
-sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, "missing": 0}
+settings = start(globals(), patients=(100, 100_000), trials=(2, 10_000))
 
 # %% [markdown]
 # ## The idea
@@ -43,24 +46,66 @@ sizes, design = (patients // 2, patients - patients // 2), {"n_predictors": 40, 
 # Write the outcome as a prognosis $\mu(x)$ that all arms share, less a benefit $\tau(x)$ of arm B,
 # where $x$ are the predictors, $W$ is the arm received and $e$ is the chance of receiving B:
 #
-# $$Y = \mu(x) - \big(\mathbf{1}[W = \text{B}] - e\big)\,\tau(x) + \text{noise}.$$
+# $$\begin{aligned}
+# Y &= \mu(x) - C\,\tau(x) + \text{noise}, \\
+# C &= \mathbf{1}[W = \text{B}] - e.
+# \end{aligned}$$
 #
-# First fit $\mu$ to all patients. Then regress what is left on the centred arm times the
-# predictors. This is the R-learner of Nie and Wager (2021). It lets us shrink $\tau$ hard without
-# shrinking the prognosis, and leave the average effect alone.
+# First fit $\mu$ to all patients. Then regress what is left on the centred arm $C$ times the
+# predictors. This is the R-learner of Nie and Wager (2021). We try it on a large simulated trial
+# with four predictors, in which B suits younger patients with high anxiety sensitivity (`asi`).
+
+# %%
+large = simulate_trial((3000, 3000), individual_sd=6, n_predictors=5, missing=0, seed=seed)
+predictors = ["hama_pre", "age", "bdi", "asi"]
+
+
+def residuals_and_centred_arm(table):
+    prognosis = cross_val_predict(LinearRegression(), table[predictors], table["hama_post"], cv=5)
+    given_b = table["arm"] == "B"
+    return table["hama_post"] - prognosis, given_b - given_b.mean()
+
+
+residuals, centred_arm = residuals_and_centred_arm(large.table)
+X = large.table[predictors]
+X = ((X - X.mean()) / X.std()).assign(average=1.0)
+benefit = LinearRegression(fit_intercept=False).fit(X.mul(centred_arm, axis=0), -residuals)
+
+# %% [markdown]
+# The coefficients are those of $\tau$: the advantage of B on average, and its change per SD of each
+# predictor. The helper shrinks them, so it does not match exactly. In a trial this large, the
+# slopes of its predictions must come within half a point of ours.
+
+# %%
+advice = fit_rule(large.trial, "direct").recommend(large.table)
+helper = LinearRegression(fit_intercept=False).fit(X, advice["predicted_A"] - advice["predicted_B"])
+show_agreement(
+    dict(zip(X, zip(benefit.coef_, helper.coef_, strict=True), strict=True)),
+    "The advantage of B in the simulated trial, in HAM-A points.",
+    digits=1,
+    tolerance=0.5,
+)
+
+# %% [markdown]
+# ## What the helper adds
 #
-# We do not know the shape of $\tau$ in advance. So no predictor is dropped, and the model gets
-# lines, bends, steps, each level of a category, products and pairs of conditions, the gap between
-# closely correlated scales, and the prognosis itself. It averages over two explanations: many small
-# effects, as in ridge regression, and a few large ones (Wang et al. 2020). Each is weighted by how
-# well it accounts for the training data. If the data clearly favour one effect for all, the rule
-# gives everyone the better arm. A binary outcome is modelled on the log-odds scale.
+# With $\tau$ in a model of its own, we can shrink it hard without shrinking the prognosis, and
+# leave the average effect alone. A trial of ordinary size needs that.
+#
+# We do not know the shape of $\tau$ in advance either. So no predictor is dropped, and the model
+# gets lines, bends, steps, each level of a category, products and pairs of conditions, the gap
+# between closely correlated scales, and the prognosis itself. It averages over two explanations:
+# many small effects, as in ridge regression, and a few large ones (Wang et al. 2020). Each is
+# weighted by how well it accounts for the training data. If the data clearly favour one effect for
+# all, the rule gives everyone the better arm. A binary outcome is modelled on the log-odds scale.
 #
 # ## One trial
 #
 # In this simulated trial the advantage of B jumps once anxiety sensitivity passes a cut-off.
 
 # %%
+sizes = patients // 2, patients - patients // 2
+design = {"n_predictors": 40, "missing": 0}
 effect = {"individual_sd": 4, "shape": "step"}
 simulated = simulate_trial(sizes, seed=[seed, 0], **effect, **design)
 newcomers = simulate_trial((200, 200), seed=[seed, 1], **effect, **design)
@@ -68,7 +113,7 @@ rules = {name: fit_rule(simulated.trial, name, seed) for name in ["advanced", "d
 
 # %% tags=["hide-input"]
 truth = (newcomers.expected["A"] - newcomers.expected["B"]).set_axis(newcomers.table["asi"])
-figure, panels = plt.subplots(1, 2, figsize=(7, 3.3), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
 for ax, (name, rule) in zip(panels, rules.items(), strict=True):
     advice = rule.recommend(newcomers.table)
     ax.plot(
@@ -80,10 +125,9 @@ for ax, (name, rule) in zip(panels, rules.items(), strict=True):
         label="predicted",
     )
     ax.plot(truth.sort_index(), color="black", linewidth=1.2, label="true")
-    ax.set(title=name, xlabel="Anxiety sensitivity (points)")
-panels[0].set_ylabel("Advantage of B (HAM-A points)")
-panels[0].legend()
-show(figure, "Predicted advantages for 400 new simulated patients.")
+    ax.set(title=name, xlabel="Anxiety sensitivity")
+panels[0].set_ylabel("Advantage of B (points)")
+show(one_legend(figure), "Predicted advantages for 400 new simulated patients.")
 
 # %% [markdown]
 # ## Many trials
@@ -111,12 +155,15 @@ for kind, truth in kinds.items():
 regrets = pd.DataFrame(rows, columns=["kind", "pipeline", "regret", "one_arm"])
 
 # %% tags=["hide-input"]
-figure, ax = plt.subplots(figsize=(6.4, 3.4))
+figure, ax = plt.subplots()
 look = {"palette": [RED, BLUE], "markers": ["s", "o"], "linestyle": "none", "dodge": 0.25}
 sns.pointplot(regrets, x="regret", y="kind", hue="pipeline", errorbar=("se", 2), ax=ax, **look)
 ax.axvline(0, color=GREY, linewidth=0.8)
 ax.set(xlabel="Regret (HAM-A points)", ylabel="")
-show(figure, f"Mean regret ± 2 SE over {trials} simulated trials of {patients} patients per row.")
+show(
+    one_legend(figure),
+    f"Mean regret ± 2 SE over {trials} simulated trials of {patients} patients per row.",
+)
 mean = regrets.groupby("pipeline")["regret"].mean()
 fallback = regrets.query("kind == 'one arm better for all'").groupby("pipeline")["one_arm"].mean()
 
@@ -139,13 +186,9 @@ in {fallback["direct"]:.0%} of trials, and advanced in {fallback["advanced"]:.0%
 # %%
 result = evaluate_pai(simulated.trial, "direct", repeats=repeats, seed=seed, n_jobs=n_jobs)
 advice = rules["direct"].recommend(newcomers.table.head(4))
-show_table(
-    advice.iloc[:, :4],
-    "Four new simulated patients. Advantage is the lead of the recommended arm.",
-    digits=1,
-)
 
 # %%
+show_table(advice[["predicted_A", "predicted_B", "recommended"]], "Four new simulated patients.", 1)
 say(f"> {narrative.verdict_text(result)}")
 
 # %% [markdown]
@@ -155,15 +198,35 @@ say(f"> {narrative.verdict_text(result)}")
 # rule that can say "the same for everyone" loses little when that is the truth. It pays with some
 # power and regret in small trials, where it may dismiss a real but faint effect.
 #
-# ## Exercise
+# ## Exercises
 #
-# A new patient has no anxiety-sensitivity score. What does the rule do?
+# **1.** A new patient has no anxiety-sensitivity score. What does the rule do?
 
 # %% tags=["solution"]
 blank = rules["direct"].recommend(newcomers.table.head(4).assign(asi=float("nan")))
-show_table(blank.iloc[:, :5], "The same four patients without that score.", digits=1)
+show_table(
+    blank[["predicted_A", "predicted_B", "recommended", "n_missing"]],
+    "The same four patients without that score.",
+    digits=1,
+)
 say("""
 It predicts the score from the patient's other answers and counts the gap in `n_missing`. No random
 draw is involved, so the same patient always gets the same advice. The imputed score is treated as
 if it had been measured, so where the gap is in a moderator, measure it.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Any regression can learn $\tau$, from the residuals divided by the
+# centred arm. On the trial with a step, try a straight line and a tree with one split.
+
+# %% tags=["solution"]
+residuals, centred_arm = residuals_and_centred_arm(simulated.table)
+regret = {}
+for name, model in {"line": LinearRegression(), "tree": DecisionTreeRegressor(max_depth=1)}.items():
+    model.fit(simulated.table[predictors], -residuals / centred_arm, centred_arm**2)
+    regret[name] = newcomers.regret(np.where(model.predict(newcomers.table[predictors]) > 0, 1, 0))
+say(f"""
+In new patients the regret is {regret["line"]:.2f} with the line and {regret["tree"]:.2f} with the
+tree. The tree has the right shape here, and would have the wrong one in the first trial. That is
+why the helper offers both.
 """)

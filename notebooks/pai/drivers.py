@@ -21,29 +21,82 @@
 
 # %% tags=["parameters"]
 individual_sd: float = 6.0  # how much the advantage differs between patients, in points
-pipeline: str = "advanced"
+pipeline: str = "advanced"  # advanced, mixed, direct or simple
 repeats: int = 20
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 from pai_adapt import (
     benefit_calibration,
     driver_table,
     evaluate_pai,
     fit_rule,
     shap_values,
+    simulate_trial,
     stand_in,
 )
 from pai_adapt.pai import plots
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import WIDTH
+from sklearn.linear_model import LinearRegression
 
-settings = start(globals())
-options = {"pipeline": pipeline, "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
-trial = stand_in("Protect-AD", seed, individual_sd=individual_sd).trial
-result = evaluate_pai(trial, **options)
+settings = start(
+    globals(), individual_sd=(2, 15), pipeline=["advanced", "mixed", "direct", "simple"]
+)
+
+# %% [markdown]
+# ## One patient's advantage, in parts
+#
+# In a linear model, a predictor's part in a prediction is its slope times the patient's distance
+# from the mean. The parts add up to the patient's lead over the average patient. We take a rule
+# from a small simulated trial, and read its slopes off its predictions for 50 patients.
+
+# %%
+small = simulate_trial(individual_sd=individual_sd, n_predictors=5, missing=0, seed=seed)
+linear_rule = fit_rule(small.trial, "advanced")
+X = small.table[small.predictors].head(50)
+
+
+def advantage_of_b(rule, patients):
+    advice = rule.recommend(patients)
+    return advice["predicted_A"] - advice["predicted_B"]
+
+
+slopes = LinearRegression().fit(X, advantage_of_b(linear_rule, X)).coef_
+parts = (X - X.mean()) * slopes
+
+# %% [markdown]
+# These parts are the *SHAP values* (Lundberg and Lee 2017). The helper finds them by swapping
+# predictors between patients, which works for any model, a forest included.
+
+# %%
 advantage = "advantage of B over A"
+helper = shap_values(linear_rule, X)[advantage].sort_index()
+show_agreement(
+    {name: (parts.loc[0, name], helper.loc[0, name]) for name in ["age", "asi", "hama_pre"]},
+    "Three parts of the first simulated patient's advantage of B, in points.",
+    digits=2,
+)
+
+# %% [markdown]
+# Now the full stand-in. The mean size of a predictor's parts says how much it matters: for each
+# arm's outcome, and for the advantage itself.
+
+# %%
+trial = stand_in("Protect-AD", seed, individual_sd=individual_sd).trial
+rule = fit_rule(trial, pipeline, seed)
+explained = shap_values(rule, trial.predictors, seed=seed)
+
+# %% tags=["hide-input"]
+figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 5), sharex=True)
+for ax, (target, values) in zip(panels, explained.items(), strict=True):
+    plots.plot_shap(values, most=5, ax=ax).set_title(target)
+    ax.label_outer()
+show(figure, "Mean absolute SHAP values in 200 simulated patients.")
 
 # %% [markdown]
 # ## Selection and weight across folds
@@ -54,12 +107,17 @@ advantage = "advantage of B over A"
 # [the test for moderators](who_benefits.ipynb).
 
 # %%
+options = {"pipeline": pipeline, "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
+result = evaluate_pai(trial, **options)
 drivers = driver_table(result)
-figure, panels = plt.subplots(3, 1, figsize=(6.4, 6.6), sharex=True)
+
+# %% tags=["hide-input"]
+figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 6.2), sharex=True)
 for ax, target in zip(panels, ["A", "B", advantage], strict=True):
     plots.plot_drivers(drivers, target, most=6, ax=ax).label_outer()
 show(figure, "The leading weights for each arm and for the advantage, ± SD over folds (simulated).")
-weights = drivers.pivot_table("weight", "predictor", "target")
+weights = drivers.pivot_table("weight", "predictor", "target").round(1)
+weights[advantage] = weights["A"] - weights["B"]  # So that the printed figures subtract exactly.
 leading = drivers.query("target == @advantage")["predictor"].head(2).tolist()
 
 # %%
@@ -72,28 +130,6 @@ leaves {weights.loc["asi", advantage]:.1f}. The two leading drivers of the advan
 """)
 
 # %% [markdown]
-# ## SHAP values
-#
-# SHAP values (Lundberg and Lee 2017) split one patient's prediction into a contribution from each
-# predictor. They work for any model, a forest included. We compute them for the rule fitted to all
-# patients: for each arm, and for the advantage itself.
-
-# %%
-explained = shap_values(fit_rule(trial, pipeline, seed), trial.predictors, seed=seed)
-figure, panels = plt.subplots(3, 1, figsize=(6.4, 5.4), sharex=True)
-for ax, (target, values) in zip(panels, explained.items(), strict=True):
-    plots.plot_shap(values, most=5, ax=ax).set_title(target)
-    ax.label_outer()
-show(figure, "Mean absolute SHAP values in 200 simulated patients.")
-
-one = explained[advantage].iloc[0]
-largest = one.iloc[:-1].abs().nlargest(3).index
-parts = one[largest].to_frame("points")
-parts.loc["all other predictors"] = one.iloc[:-1].drop(largest).sum()
-parts.loc["the average patient"], parts.loc["predicted advantage of B"] = one.iloc[-1], one.sum()
-show_table(parts, "One simulated patient's predicted advantage, in parts.")
-
-# %% [markdown]
 # ## Are the predicted benefits the right size?
 #
 # Sort held-out patients by their predicted benefit from B, and estimate the real benefit in each
@@ -102,6 +138,8 @@ show_table(parts, "One simulated patient's predicted advantage, in parts.")
 
 # %%
 calibration = benefit_calibration(result)
+
+# %%
 show(
     plots.plot_benefit_calibration(calibration),
     "Observed against predicted benefit of B in HAM-A points, with 90% intervals (simulated).",
@@ -110,7 +148,7 @@ bottom, top = calibration.iloc[0], calibration.iloc[-1]
 
 # %%
 say(f"""
-The top fifth was predicted to benefit by {top["predicted"]:.1f} points and did by
+The top fifth had a predicted benefit of {top["predicted"]:.1f} points and an observed one of
 {top["observed"]:.1f} ({top["low"]:.1f} to {top["high"]:.1f}). For the bottom fifth the figures are
 {bottom["predicted"]:.1f} and {bottom["observed"]:.1f} ({bottom["low"]:.1f} to
 {bottom["high"]:.1f}).
@@ -123,10 +161,10 @@ The top fifth was predicted to benefit by {top["predicted"]:.1f} points and did 
 # model. Correlated predictors stand in for each other, and none of this shows that changing a
 # predictor would change the benefit.
 #
-# ## Exercise
+# ## Exercises
 #
-# Repeat the first analysis on a trial whose arms are equal for every patient. Do the drivers go
-# away?
+# **1.** Repeat the first analysis on a trial whose arms are equal for every patient. Do the drivers
+# go away?
 
 # %% tags=["solution"]
 null = evaluate_pai(stand_in("Protect-AD", seed).trial, **options)
@@ -136,3 +174,22 @@ No. The leading "driver" is `{first["predictor"]}`, with *p* = {first["p"]:.3f},
 nothing. Among so many predictors, one always stands out. Adjusted for the search, the smallest
 *p*-value is {null.modifiers["p_adjusted"].min():.2f}, and the verdict is "{null.verdict}".
 """)
+
+# %% [markdown]
+# **2. Change the method.** Measure a predictor by the advice itself: shuffle it between patients,
+# and count how many recommendations change.
+
+# %% tags=["solution"]
+rng = np.random.default_rng(seed)
+advice = rule.recommend(trial.predictors)["recommended"]
+changed = {}
+for name, values in trial.predictors.items():
+    shuffled = trial.predictors.assign(**{name: rng.permutation(values)})
+    changed[name] = 100 * np.mean(rule.recommend(shuffled)["recommended"] != advice)
+most = pd.Series(changed).nlargest(4)
+say(f"""
+`{most.index[0]}` and `{most.index[1]}` change the most. A predictor can move the advantage, and so
+have large SHAP values, without moving it across zero. This measure counts only what alters a
+decision.
+""")
+show_table(most.to_frame("recommendations changed (%)"), "The simulated stand-in.", digits=0)

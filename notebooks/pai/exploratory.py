@@ -25,8 +25,10 @@ repeats: int = 100  # repetitions of 5-fold cross-validation
 forest_repeats: int = 100  # the same for the forest, which takes longest
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
+scheduler: str = ""  # the address of a Dask scheduler to run on
 
 # %%
+import numpy as np
 import pandas as pd
 from pai_adapt import (
     compare_pipelines,
@@ -34,16 +36,16 @@ from pai_adapt import (
     evaluate_pai,
     load_data,
     make_pipeline,
+    on_cluster,
     stand_in,
 )
 from pai_adapt.pai import describe
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import RED, plot_intervals
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import RED, one_legend, plot_intervals
+from scipy import stats
 from sklearn.neighbors import KNeighborsRegressor
 
-settings = start(globals())
-simulated = stand_in("Protect-AD", seed, individual_sd=individual_sd)
-options = {"seed": seed, "n_jobs": n_jobs}
+settings = start(globals(), individual_sd=(0, 15))
 
 # %% [markdown]
 # ## Other models
@@ -53,11 +55,14 @@ options = {"seed": seed, "n_jobs": n_jobs}
 # can follow curves and interactions.
 
 # %%
+simulated = stand_in("Protect-AD", seed, individual_sd=individual_sd)
+options = {"seed": seed, "n_jobs": n_jobs}
 variants = {"ridge": "advanced", "ridge tuned": make_pipeline("advanced", regressor="tuned")}
-results = compare_pipelines(simulated.trial, variants, repeats=repeats, **options)
-results["forest"] = evaluate_pai(
-    simulated.trial, "advanced", repeats=forest_repeats, regressor="forest", **options
-)
+with on_cluster(scheduler):
+    results = compare_pipelines(simulated.trial, variants, repeats=repeats, **options)
+    results["forest"] = evaluate_pai(
+        simulated.trial, "advanced", repeats=forest_repeats, regressor="forest", **options
+    )
 
 # %% [markdown]
 # ## Other outcomes
@@ -69,15 +74,31 @@ results["forest"] = evaluate_pai(
 
 # %%
 scales = load_data("simulated/scales")
-show_table(scales.drop(columns=["mean", "sd"]), "The simulated scales.", digits=0)
+functioning = scales.query("index == 'functioning'")
+by_hand = 0
+for scale in functioning.itertuples():
+    share = (simulated.table[scale.name] - scale.lowest) / (scale.highest - scale.lowest)
+    by_hand += share if scale.better == "lower" else 1 - share
+
+helper = composite_outcome(simulated.table, functioning)
+np.testing.assert_allclose(by_hand, helper)
+show_agreement(
+    {"mean": (by_hand.mean(), helper.mean()), "SD": (by_hand.std(), helper.std())},
+    "The functioning index in the simulated stand-in.",
+)
+
+# %%
+show_table(scales.drop(columns=["mean", "sd"]), "The simulated scales.", digits=0, folded=True)
+
+# %%
 # A simulated HAM-A can stray past the limits of the real scale.
 bounded = simulated.table.assign(hama_post=simulated.table["hama_post"].clip(0, 56))
 for index, parts in scales.groupby("index", sort=False):
     simulated.table[index] = composite_outcome(bounded, parts, diagnosis="diagnosis")
-    name = f"{index.removesuffix('s')} index"
-    results[name] = evaluate_pai(
-        simulated.with_outcome(index), "advanced", repeats=repeats, **options
-    )
+    with on_cluster(scheduler):
+        results[f"{index.removesuffix('s')} index"] = evaluate_pai(
+            simulated.with_outcome(index), "advanced", repeats=repeats, **options
+        )
 
 # %% [markdown]
 # ## Results
@@ -90,7 +111,7 @@ for index, parts in scales.groupby("index", sort=False):
 show_table(describe.paper_table(results), "Simulated stand-in: means (SD) over repetitions.")
 
 # %% tags=["hide-input"]
-summaries = pd.DataFrame({name: result.summary for name, result in results.items()}).T
+summaries = pd.DataFrame({name: result.measures for name, result in results.items()}).T
 published = load_data("pai/published_results").query("trial == 'Protect-AD'").set_index("analysis")
 d, sd = summaries["cohens_d"], summaries["cohens_d_sd"].fillna(0)
 ax = plot_intervals(pd.concat([d, d - sd, d + sd], axis=1), "Cohen's d")
@@ -102,16 +123,18 @@ ax.plot(
     color=RED,
     label="authors' draft",
 )
-ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
-show(ax, "Mean d ± SD in the simulated stand-in, beside the authors' draft Table 2 for Protect-AD.")
+show(
+    one_legend(ax.figure),
+    "Mean d ± SD in the simulated stand-in, beside the authors' draft Table 2 for Protect-AD.",
+)
 verdicts = pd.Series({name: result.verdict for name, result in results.items()})
 
 # %%
 say(f"""
 Over the five analyses *d* runs from {d.min():.2f} to {d.max():.2f}. In the authors' draft table it
 runs from {published["cohens_d"][d.index].min():.2f} to {published["cohens_d"][d.index].max():.2f}.
-The paper's test is significant most often for the {summaries["share_significant"].idxmax()}: in
-{summaries["share_significant"].max():.0%} of repetitions. Repetitions share their patients, so
+The paper's test is significant in at most {summaries["share_significant"].max():.0%} of an
+analysis's repetitions. Repetitions share their patients, so
 they repeat the sample's luck, and that share is no error rate. The gain test says that the rule
 helps in {(verdicts == "helps").sum()} of the five.
 """)
@@ -121,14 +144,14 @@ helps in {(verdicts == "helps").sum()} of the five.
 #
 # The authors' script also compares optimal and non-optimal patients within an arm.
 
-# %%
+# %% tags=["remove-input"]
 per_arm = summaries[["cohens_d_arm_A", "cohens_d_arm_B"]].set_axis(["in A", "in B"], axis=1)
 show_table(per_arm, "Cohen's d within each arm of the simulated stand-in.")
 
 # %% [markdown]
 # Read these with care. Within arm A, the optimal patients are those recommended A and the others
 # are those recommended B. They are different kinds of patient on the same treatment, so the
-# comparison shows their prognosis. That is why the two columns tend to have opposite signs.
+# comparison shows their prognosis. That pushes the two columns in opposite directions.
 #
 # ## What to conclude
 #
@@ -136,10 +159,10 @@ show_table(per_arm, "Cohen's d within each arm of the simulated stand-in.")
 # is a further chance of a false positive. Name one pipeline and one outcome in advance, and report
 # the rest as exploratory.
 #
-# ## Exercise
+# ## Exercises
 #
-# Any scikit-learn regressor can take the ridge regression's place. Try the mean of the 25 most
-# similar patients.
+# **1.** Any scikit-learn regressor can take the ridge regression's place. Try the mean of the 25
+# most similar patients.
 
 # %% tags=["solution"]
 neighbours = KNeighborsRegressor(n_neighbors=25)
@@ -147,3 +170,21 @@ result = evaluate_pai(
     simulated.trial, "advanced", repeats=min(repeats, 10), regressor=neighbours, **options
 )
 show_table(describe.paper_table({"25 neighbours": result}), "Simulated stand-in: means (SD).")
+
+# %% [markdown]
+# **2. Change the method.** Why stop at the top half? In one repetition, keep ever fewer of the
+# patients with the largest |PAI|.
+
+# %% tags=["solution"]
+once = evaluate_pai(simulated.trial, "advanced", repeats=1, **options).patients
+rows = {}
+for share in [1, 0.5, 0.25, 0.1]:
+    top = once[once["pai"].abs() >= once["pai"].abs().quantile(1 - share)]
+    groups = top.loc[top["pai"] > 0, "outcome"], top.loc[top["pai"] < 0, "outcome"]
+    error = np.sqrt(sum(1 / len(group) for group in groups))
+    rows[f"top {share:.0%}"] = {"d": stats.ttest_ind(*groups).statistic * error, "its SE": error}
+say("""
+Each cut makes *d* less precise, so the smallest groups stray furthest by chance. Choosing the cut
+after seeing this table would be one more way to find an effect that is not there.
+""")
+show_table(pd.DataFrame(rows).T, "One repetition in the simulated stand-in.")

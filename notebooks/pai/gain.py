@@ -3,6 +3,9 @@
 #   book:
 #     quick:
 #       repeats: 3
+#     search:
+#     - gain
+#     - doubly robust
 #     seconds: 12
 #   kernelspec:
 #     display_name: Python 3
@@ -30,10 +33,11 @@ import numpy as np
 import pandas as pd
 from pai_adapt import evaluate_pai, load_data, stand_in
 from pai_adapt.pai import narrative, plots
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import WIDTH
+from scipy import stats
 
-settings = start(globals())
-options = {"pipeline": "advanced", "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
+settings = start(globals(), average_effect=(1, 15), individual_sd=(1, 15))
 
 # %% [markdown]
 # ## The paper's test, fooled
@@ -42,14 +46,15 @@ options = {"pipeline": "advanced", "repeats": repeats, "seed": seed, "n_jobs": n
 # cannot help. The pipeline has no leakage.
 
 # %%
+options = {"pipeline": "advanced", "repeats": repeats, "seed": seed, "n_jobs": n_jobs}
 uniform = evaluate_pai(stand_in("Protect-AD", seed, average_effect=average_effect).trial, **options)
 
 # %%
 say(f"""
 The paper's test gives *d* = {uniform.summary["cohens_d"]:.2f} and is significant in
-{uniform.summary["share_significant"]:.0%} of repetitions. Yet the rule sends
-{uniform.arms.loc["A", "share_recommended"]:.0%} of patients to A, and each of them loses
-{average_effect:g} points by it.
+{uniform.summary["share_significant"]:.0%} of repetitions. Yet all that the rule can add to "B for
+everyone" is harm. It sends {uniform.arms.loc["A", "share_recommended"]:.1%} of patients to A, and
+anyone sent there loses {average_effect:g} points.
 """)
 
 # %% [markdown]
@@ -61,25 +66,67 @@ The paper's test gives *d* = {uniform.summary["cohens_d"]:.2f} and is significan
 #
 # $$\Gamma(a) = m(a) + \mathbf{1}[W = a]\,\frac{Y - m(a)}{e(a)}.$$
 #
-# Here $W$ is the arm received and $Y$ the outcome. Take a patient predicted to score 10 under A
-# and 12 under B, who received A in a 1:1 trial and scored 9.
-
-# %%
-predicted, received, outcome = np.array([[10.0, 12.0]]), np.array([[1, 0]]), 9.0
-scores = predicted + received * (outcome - predicted) / 0.5
-show_table(pd.DataFrame(scores, columns=["Γ(A)", "Γ(B)"]), "The patient's scores.", digits=0)
-
-# %% [markdown]
-# The error of −1 counts twice, once for this patient and once for a similar one who received B.
+# Here $W$ is the arm received and $Y$ the outcome. Take five constructed patients from a 1:1 trial,
+# where $e$ is ½. The first received A and scored 1 point below their prediction, so
+# $\Gamma(\text{A}) = 10 - 1/0.5 = 8$. The error counts twice: once for this patient, and once for
+# a similar one who received B. For the arm not received, the score is just the prediction.
+#
+# | Patient | m(A), m(B) | Received, scored | Γ(A), Γ(B) | Rule gives | Γ(B) − Γ(rule) |
+# |---|---|---|---|---|---|
+# | 1 | 10, 12 | A, 9 | 8, 12 | A | 4 |
+# | 2 | 14, 9 | B, 10 | 14, 11 | B | 0 |
+# | 3 | 11, 8 | A, 13 | 15, 8 | B | 0 |
+# | 4 | 7, 10 | B, 11 | 7, 12 | A | 5 |
+# | 5 | 15, 12 | B, 10 | 15, 8 | B | 0 |
+#
 # A single score is noisy. But in a randomised trial their mean is unbiased however poor the
 # predictions are, and good predictions make it more precise. This is the *doubly robust* score.
-# With lower outcomes better,
+# With lower outcomes better, the **gain** is the mean of
 #
-# $$\text{gain} = \text{mean of }\;\Gamma(\text{best single arm}) - \Gamma(\text{recommended
-# arm}).$$
+# $$\Gamma(\text{best single arm}) - \Gamma(\text{rule's arm}).$$
 #
-# The best single arm is chosen in the training fold, like the rule, so both have learnt from the
-# same data. The gain is in outcome units and is positive when personalising helps. We test it
+# If B is the best single arm, the five patients gain (4 + 5) / 5 = 1.8 points each. In code, that
+# takes three lines.
+
+
+# %%
+def gains_over_b(predicted, received, outcome, recommended):
+    scores = predicted + np.eye(2)[received] * (outcome[:, None] - predicted) / 0.5
+    followed = np.where(recommended == 1, scores[:, 1], scores[:, 0])
+    return scores[:, 1] - followed
+
+
+predicted = np.array([[10, 12], [14, 9], [11, 8], [7, 10], [15, 12]])
+received = np.array([0, 1, 0, 1, 1])  # A is 0 and B is 1.
+outcome = np.array([9, 10, 13, 11, 10])
+gains = gains_over_b(predicted, received, outcome, predicted.argmin(axis=1))
+np.testing.assert_allclose(gains, [4, 0, 0, 5, 0])
+
+# %% [markdown]
+# The gain is a mean over patients, so it has an ordinary standard error. Here is one repetition
+# in a second simulated trial, in which the better arm really does differ between patients.
+
+# %%
+trial = stand_in("Protect-AD", seed, individual_sd=individual_sd).trial
+once = evaluate_pai(trial, "advanced", repeats=1, seed=seed, n_jobs=1)
+predicted = once.patients[["predicted_A", "predicted_B"]].to_numpy()
+received = (trial.treatment == "B").to_numpy(int)
+gains = gains_over_b(predicted, received, trial.outcome.to_numpy(), predicted.argmin(axis=1))
+margin = stats.t.ppf(0.95, len(gains) - 1) * stats.sem(gains)
+
+helper = once.arms.loc["B"]
+show_agreement(
+    {
+        "gain over B for all": (gains.mean(), helper["gain"]),
+        "90% interval, from": (gains.mean() - margin, helper["gain_low"]),
+        "to": (gains.mean() + margin, helper["gain_high"]),
+    },
+    "One repetition in the second simulated trial, in HAM-A points.",
+)
+
+# %% [markdown]
+# The helper chooses the best single arm in the training fold, like the rule, so both have learnt
+# from the same data. The gain is positive when personalising helps. We test it
 # one-sided at 5% and give the matching 90% interval.
 #
 # Repetitions reuse the same patients, so we average their standard errors and never divide by
@@ -89,13 +136,13 @@ show_table(pd.DataFrame(scores, columns=["Γ(A)", "Γ(B)"]), "The patient's scor
 # ## Three verdicts
 #
 # A rule **helps** if its gain is significant and it is estimated to beat every fixed arm. It
-# **harms** if the whole interval is below zero. Otherwise **no gain is shown**. For contrast, here
-# is a second simulated trial in which the better arm really does differ between patients.
+# **harms** if the whole interval is below zero. Otherwise **no gain is shown**.
 
 # %%
-varied = evaluate_pai(stand_in("Protect-AD", seed, individual_sd=individual_sd).trial, **options)
+varied = evaluate_pai(trial, **options)
 
-figure, panels = plt.subplots(2, 1, figsize=(6.4, 3.8), sharex=True)
+# %% tags=["hide-input"]
+figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 3.6), sharex=True)
 plots.plot_gain(uniform, panels[0]).set(title="B is better for everyone", xlabel="")
 plots.plot_gain(varied, panels[1]).set(title="Patients differ", xlabel="Gain (HAM-A points)")
 show(figure, "Gains with 90% intervals in two simulated trials.")
@@ -115,8 +162,8 @@ Where patients differ:
 # ## Can the test be trusted?
 #
 # These stored results come from simulated trials with 40 complete predictors and an outcome SD of
-# 8. They use 3 × 5-fold cross-validation, or 10 × 5-fold for advanced where 614 patients differ.
-# For the paper's test we average each trial's share of significant repetitions.
+# 8. They use 3 × 5-fold cross-validation, or 10 × 5-fold for advanced in the power table's trials
+# of 614. For the paper's test we average each trial's share of significant repetitions.
 # *Coverage* is how often the 90% interval held the true gain of the rules fitted in the folds. The
 # *direct* pipeline is the subject of [the next chapter](direct.ipynb).
 
@@ -144,6 +191,7 @@ show_table(
 show_table(
     rates(effects, keys[:3], tests),
     "Power: the same when two predictors give individual effects of 0.5 SD and no average effect.",
+    folded=True,
 )
 designs["design"] = designs["design"].replace({"parallel": "three arms"})
 by_design = rates(designs, ["design", "n", "pipeline", "truth"], {"helps": "helps"})
@@ -152,6 +200,7 @@ show_table(
     "False verdicts of 'helps' in other designs: per cent of 400 simulated trials with 12 "
     "predictors. Clusters are 30 clinics randomised whole. In the observational designs, the "
     "treatment follows severity, the square of age, or two conditions at once.",
+    folded=True,
 )
 
 # %%
@@ -170,15 +219,28 @@ patients, which the standard error does not see.
 # rule learnt from one trial, never about personalising as such. "No gain is shown" is not proof of
 # absence: small trials usually miss real effects, as the power table shows.
 #
-# ## Exercise
+# ## Exercises
 #
-# In the first trial, how does the rule compare with giving everyone A? Why would that be a
+# **1.** In the first trial, how does the rule compare with giving everyone A? Why would that be a
 # misleading headline?
 
 # %% tags=["solution"]
 gained, low, high = uniform.arms.loc["A", ["gain", "gain_low", "gain_high"]]
 say(f"""
-It gains an estimated {gained:.2f} points (90% interval {low:.2f} to {high:.2f}). But that comes
-from the average effect of B, which needs no model. By the same estimate, giving everyone B gains
+Its estimated gain is {gained:.2f} points (90% interval {low:.2f} to {high:.2f}). But any gain
+there comes from the average effect of B, which needs no model.
+By the same estimate, giving everyone B gains
 {gained - uniform.arms.loc["B", "gain"]:.2f}. A rule has to beat *every* fixed arm.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Keep the rule's advice in the second trial, but spoil the predictions
+# inside the scores: set them all to 0. Is the gain now wrong?
+
+# %% tags=["solution"]
+spoilt = gains_over_b(0 * predicted, received, trial.outcome.to_numpy(), predicted.argmin(axis=1))
+say(f"""
+It is {spoilt.mean():.2f} with a standard error of {stats.sem(spoilt):.2f}, where it was
+{gains.mean():.2f} with {stats.sem(gains):.2f}. Randomisation keeps the estimate unbiased, and the
+predictions only make it precise. With none, this is plain inverse-probability weighting.
 """)

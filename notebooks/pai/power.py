@@ -3,6 +3,9 @@
 #   book:
 #     quick:
 #       trials: 6
+#     search:
+#     - sample size
+#     - power
 #     seconds: 40
 #   kernelspec:
 #     display_name: Python 3
@@ -11,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # How many patients does a PAI study need?
+# # Sample size: how many patients does a PAI study need?
 #
 # A PAI study spends its patients twice: to learn a rule, and to show that it helps. No formula
 # covers the first, so we simulate the whole study. Set the parameters to the trial that you plan.
@@ -24,23 +27,33 @@ shape: str = "linear"  # linear (two moderators), dense, binary or step
 n_predictors: int = 20  # candidate predictors, from 5 to 57
 allocation: str = "1:1"
 sizes: str = "150,300,450,600,900"  # total numbers of patients to try
-pipeline: str = "direct"
+pipeline: str = "direct"  # direct, simple, advanced or mixed
 target_power: float = 0.8
 trials: int = 100  # simulated trials per size
 n_jobs: int = -1  # processes to use; -1 is all
 scheduler: str = ""  # the address of a Dask scheduler to run on
 
 # %%
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 import numpy as np
-from pai_adapt import on_cluster
+import pandas as pd
+from pai_adapt import evaluate_pai, on_cluster
 from pai_adapt.pai.study import Scenario, run_study, summarise
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 from pai_adapt.show.style import BLUE, GREY
 from scipy import stats
 
-settings = start(globals())
-OUTCOME_SD = 8  # of the simulated trials, in points
+settings = start(
+    globals(),
+    individual_effect=(0.01, 3),
+    average_effect=(-3, 3),
+    sizes=(40, 200_000),
+    pipeline=["direct", "simple", "advanced", "mixed"],
+    target_power=(0.5, 0.999),
+    trials=(2, 100_000),
+)
 
 # %% [markdown]
 # ## A floor: if the rule were known
@@ -62,7 +75,7 @@ best_gain = individual_effect / np.sqrt(2 * np.pi)
 
 # %%
 say(f"""
-With $s$ = {individual_effect:g} and no average effect, a perfect rule gains {best_gain:.2f} SDs.
+With $s$ = {individual_effect:g} and no average effect, a perfect rule gains {best_gain:.2g} SDs.
 With $\\sigma$ = 0.9, as in our simulated trials, showing that with {target_power:.0%} power takes
 {patients_needed(best_gain):,.0f} patients.
 """)
@@ -74,6 +87,7 @@ With $\\sigma$ = 0.9, as in our simulated trials, showing that with {target_powe
 # 3 × 5-fold cross-validation, and counts as a success if its verdict is that the rule helps.
 
 # %%
+OUTCOME_SD = 8  # of the simulated trials, in points
 scenarios = [
     Scenario(
         n,
@@ -85,13 +99,39 @@ scenarios = [
         shape=shape,
         n_predictors=n_predictors,
     )
-    for n in sorted(map(int, sizes.split(",")))
+    for n in sorted({int(float(size)) for size in sizes.split(",") if size.strip()})
 ]
+
+
+def simulate_study(scenario, number):
+    trial = scenario.simulate(number).trial
+    result = evaluate_pai(trial, pipeline, repeats=3, seed=number, n_jobs=1)
+    return {"helps": result.verdict == "helps", "gain": result.measures["gain"]}
+
+
+middle = scenarios[len(scenarios) // 2]
+few = pd.DataFrame(simulate_study(middle, number) for number in range(min(trials, 10)))
+
+# %% [markdown]
+# Power is the share of successes. The helper runs the same loop for every size, on all cores.
+
+# %%
 with on_cluster(scheduler):
-    power = summarise(run_study(scenarios, n_jobs)).set_index("n")
+    studies = run_study(scenarios, n_jobs)
+power = summarise(studies).set_index("n")
+
+helper = studies.query("n == @middle.n").head(len(few))
+show_agreement(
+    {
+        "share of successes": (few["helps"].mean(), helper["helps"].mean()),
+        "mean estimated gain (points)": (few["gain"].mean(), helper["gain"].mean()),
+    },
+    f"The first {len(few)} simulated studies of {middle.n:,} patients.",
+    digits=2,
+)
 
 # %% tags=["hide-input"]
-figure, ax = plt.subplots(figsize=(6.4, 3.4))
+figure, ax = plt.subplots()
 ax.errorbar(power.index, 100 * power["helps"], 200 * power["helps_se"], marker="o", color=BLUE)
 ax.axhline(100 * target_power, color=GREY, linestyle="--", linewidth=1)
 ax.set(xlabel="Patients in all", ylabel="Power (%)", ylim=(0, 105))
@@ -120,13 +160,27 @@ With the {pipeline} pipeline and {n_predictors} candidate predictors, {target_po
 # average effect makes it harder still, since fewer patients then gain from switching. Count only
 # patients who will have an outcome, and fix a short list of predictors in advance.
 #
-# ## Exercise
+# ## Exercises
 #
-# What happens to the floor if individual effects are half as large?
+# **1.** What happens to the floor if individual effects are half as large?
 
 # %% tags=["solution"]
 say(f"""
-The gain halves, so the floor quadruples to {patients_needed(best_gain / 2):,.0f} patients. The rule
-also gets harder to learn; rerun this notebook with a smaller `individual_effect` and larger `sizes`
-to see by how much.
+The gain halves, so the floor quadruples to about {patients_needed(best_gain / 2):,.0f} patients.
+The rule also gets harder to learn; rerun this notebook with a smaller `individual_effect` and
+larger `sizes` to see by how much.
+""")
+
+# %% [markdown]
+# **2. Change the method.** At the middle size, learn the rule with another pipeline. How much
+# power does the choice of method buy?
+
+# %% tags=["solution"]
+other = "direct" if pipeline == "advanced" else "advanced"
+with on_cluster(scheduler):
+    rival = run_study([replace(middle, pipelines=(other,))], n_jobs)["helps"]
+say(f"""
+In the same {trials} simulated trials of {middle.n:,} patients, the power is
+{power.loc[middle.n, "helps"]:.0%} with {pipeline} and {rival.mean():.0%} with {other}. Plan the
+sample size for the pipeline that you will use.
 """)

@@ -1,6 +1,8 @@
 # ---
 # jupyter:
 #   book:
+#     search:
+#     - probast
 #     seconds: 5
 #   kernelspec:
 #     display_name: Python 3
@@ -22,20 +24,23 @@ disregard: str = "3.5"  # signalling questions to leave out of the audit
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from pai_adapt import load_data
 from pai_adapt.review import plots, probast
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import BLUE, GREY, PALE, RED
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import BLUE, GREY, PALE, RED, WIDTH, one_legend
 
 settings = start(globals())
+
+# %% [markdown]
+# ## The studies
+
+# %%
 studies = load_data("review/studies")
 ratings = probast.read_ratings(load_data("review/probast"))
 effects = load_data("review/probast").merge(load_data("review/effects")).set_axis(ratings.index)
 published = load_data("review/published").set_index("figure")["published"]
-
-# %% [markdown]
-# ## The studies
 
 # %% tags=["hide-input"]
 found, reviewed = published[["articles found", "articles reviewed"]].astype(int)
@@ -44,25 +49,29 @@ steps = [
     f"{reviewed} articles read in full",
     f"{len(studies)} studies included, with {len(ratings)} analyses",
 ]
-notes = ["duplicates removed, reference lists added", f"{reviewed - len(studies)} excluded"]
-figure, ax = plt.subplots(figsize=(6.4, 2.6))
+notes = ["duplicates out, references in", f"{reviewed - len(studies)} excluded"]
+figure, ax = plt.subplots(figsize=(WIDTH, 2.4))
 box = {"boxstyle": "round,pad=0.5", "facecolor": PALE, "edgecolor": GREY}
 for row, step in enumerate(steps):
-    ax.text(0.28, row, step, ha="center", va="center", bbox=box)
+    ax.text(0.36, row, step, ha="center", va="center", bbox=box)
 for row, note in enumerate(notes):
     arrow = {"arrowstyle": "->", "color": GREY}
-    ax.annotate("", (0.28, row + 0.72), (0.28, row + 0.28), arrowprops=arrow)
-    ax.text(0.33, row + 0.5, note, va="center", style="italic")
+    ax.annotate("", (0.36, row + 0.72), (0.36, row + 0.28), arrowprops=arrow)
+    ax.text(0.4, row + 0.5, note, va="center", style="italic")
 ax.set(ylim=(2.4, -0.4))
 ax.set_axis_off()
-show(figure, "The PRISMA flow. The first two counts are as published; the rest are counted here.")
-shown = ["study", "n", "condition", "treatments", "feature_selection", "validation"]
+show(
+    figure,
+    "The flow of articles. The first two counts are as published; the rest are counted here.",
+)
+shown = ["study", "n", "feature_selection", "validation", "condition", "treatments"]
 show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "The studies.")
 
 # %% [markdown]
 # ## Rating one study
 #
-# PROBAST asks 20 *signalling questions* in four domains: participants, predictors, outcome and
+# The ratings follow PROBAST, the Prediction model Risk Of Bias ASsessment Tool (Moons et al. 2019).
+# It asks 20 *signalling questions* in four domains: participants, predictors, outcome and
 # analysis. Each is answered yes (Y), probably yes (PY), probably no (PN), no (N) or no information
 # (NI). A "no" flags its domain, and the assessor decides whether the risk of bias is high. One high
 # domain makes the whole study high.
@@ -76,22 +85,43 @@ show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "T
 # predictor selection did. Here is the analysis domain of the study that introduced the PAI.
 
 # %%
-questions = probast.QUESTIONS.query("domain == 'analysis'")[["text"]]
 show_table(
-    questions.assign(answer=ratings.loc["DeRubeis 2014"]),
+    probast.QUESTIONS.query("domain == 'analysis'")[["text"]].assign(
+        answer=ratings.loc["DeRubeis 2014"]
+    ),
     "The review's answers for DeRubeis et al. (2014). The questions are paraphrased. The review "
     "read 4.1 as asking for 20 patients per candidate predictor.",
 )
 
 # %% [markdown]
 # ## Rating them all
+#
+# The answers suggest a judgement for each domain: high if any is a "no", otherwise unclear if any
+# gives no information, otherwise low. For the outcome domain, questions 3.1 to 3.6:
 
 # %%
-show(
-    plots.plot_traffic_lights(ratings[probast.QUESTIONS.index]),
-    "Every answer for every analysis. The first digit of a question is its domain.",
+answers = ratings.filter(like="q3.")
+flagged = answers.isin(["N", "PN"]).any(axis=1)
+doubtful = answers.eq("NI").any(axis=1)
+suggested = np.select([flagged, doubtful], ["high", "unclear"], "low")
+
+helper = probast.suggest(ratings)["risk_outcome"]
+show_agreement(
+    {risk: (sum(suggested == risk), sum(helper == risk)) for risk in ["low", "unclear", "high"]},
+    "Analyses by the risk that their answers suggest for the outcome domain.",
+    digits=0,
 )
+
+# %% [markdown]
+# The assessors were often milder than that, as the first exercise shows. These are their ratings.
+
+# %%
 show(plots.plot_summary(probast.judge(ratings)), "The assessors' judgements, by domain.")
+show(
+    plots.plot_traffic_lights(ratings.filter(regex="^q[123]")),
+    "The answers on participants (1), predictors (2) and the outcome (3).",
+)
+show(plots.plot_traffic_lights(ratings.filter(like="q4")), "The answers on the analysis.")
 
 # %%
 say(f"""
@@ -109,7 +139,7 @@ predictors on patients who were later used for testing.
 # %% tags=["hide-input"]
 d = effects["cohens_d"].dropna().sort_values()
 subsample = effects["subsample_cohens_d"][d.index]
-figure, ax = plt.subplots(figsize=(6.4, 5.4))
+figure, ax = plt.subplots(figsize=(WIDTH, 5.2))
 ax.hlines(d.index, d, subsample.fillna(d), color=GREY, linewidth=0.8)
 for values, label, colour, marker in [
     (d, "whole sample", BLUE, "o"),
@@ -118,13 +148,16 @@ for values, label, colour, marker in [
     ax.plot(values, values.index, marker, color=colour, label=label)
     ax.axvline(values.mean(), color=colour, linestyle=":", linewidth=1)
 ax.set(xlabel="Cohen's d", xlim=(0, None))
-ax.legend(loc="lower right")
-show(figure, "Published d in whole samples and in subsamples. Dotted lines are the means.")
+show(
+    one_legend(figure),
+    "Published d in whole samples and in subsamples. Dotted lines are the means.",
+)
 
-figure, panels = plt.subplots(1, 2, figsize=(6.8, 3.2), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3), sharey=True)
 for ax, question, topic in zip(panels, probast.ADDITIONS, ["validation", "leakage"], strict=True):
     plots.plot_effects(effects["cohens_d"], ratings[question], ax)
-    ax.set(xlabel=f"Risk of bias from {topic}", ylabel="Cohen's d")
+    ax.set(xlabel=f"Risk from {topic}", ylabel="Cohen's d")
+    ax.label_outer()
 show(figure, "Published d by the two added ratings. Lines are unweighted means.")
 by_leakage = effects["cohens_d"].groupby(ratings["q4.8.2"]).agg(["mean", "count"])
 
@@ -172,17 +205,31 @@ Only the number of patients differs. The gap of {gap:.0f} is the size of
 # That is an association across a few studies which differ in many other ways. To see whether the
 # methods *cause* it, we have to apply them to data whose truth we know. The next chapters do.
 #
-# ## Exercise
+# ## Exercises
 #
-# Almost every study has a "no" on question 3.5, whether the outcome was established without
-# knowing the predictors. The assessors gave it little weight. With it
-# disregarded, which of their judgements differ from what the answers suggest?
+# **1.** Almost every study has a "no" on question 3.5, whether the outcome was established without
+# knowing the predictors. The assessors gave it little weight. Leaving out what `disregard` lists,
+# which of their judgements differ from what the answers suggest?
 
 # %% tags=["solution"]
 audit = probast.audit(ratings, disregard)
 show_table(audit, "Judgements that differ from the suggested one.")
 say(f"""
-{len(audit)} differ, against {len(probast.audit(ratings))} if every question counts. PROBAST leaves
-the judgement to the assessor, so these are not errors. The
-[PROBAST report](../../book/probast-report.md) runs the same audit on your own ratings.
+With {disregard or "no question"} disregarded, {len(audit)} differ. If every question counts,
+{len(probast.audit(ratings))} do. PROBAST leaves the judgement to the assessor, so these are not
+errors. The [PROBAST report](../../book/probast-report.md) runs the same audit on your own
+ratings.
+""")
+
+# %% [markdown]
+# **2. Change the method.** The review's mean counts a small study as much as a large one. Weight
+# each *d* by its study's patients instead.
+
+# %% tags=["solution"]
+reported = effects.merge(studies[["study", "n"]]).dropna(subset="cohens_d")
+patients = reported["n"] / reported.groupby("study")["n"].transform("size")  # Each counts once.
+weighted = np.average(reported["cohens_d"], weights=patients)
+say(f"""
+The mean goes from {d.mean():.2f} to {weighted:.2f}. The rank correlation between a study's size and
+its *d* is {reported["n"].corr(reported["cohens_d"], method="spearman"):.2f}.
 """)

@@ -27,13 +27,51 @@ scheduler: str = ""  # the address of a Dask scheduler to run on
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
-from pai_adapt import load_data, on_cluster
-from pai_adapt.pai.study import FACTORS, NAMED_CELLS, STUDIES, run_study, summarise
-from pai_adapt.show.notebook import say, show, show_table, start
-from pai_adapt.show.style import GREY, MARKERS, line
+from pai_adapt import evaluate_pai, load_data, on_cluster
+from pai_adapt.pai.models import PerArmModel
+from pai_adapt.pai.pipelines import Pipeline
+from pai_adapt.pai.study import FACTORS, NAMED_CELLS, STUDIES, Scenario, run_study, summarise
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.show.style import GREY, MARKERS, WIDTH, line, one_legend
 
-settings = start(globals())
+settings = start(globals(), patients=[150, 300, 600], live_trials=(2, 250))
+
+# %% [markdown]
+# ## Score one trial
+#
+# In a simulated trial we know each patient's expected outcome under both arms. So we can set what
+# a pipeline reports beside the truth about its advice. The true *d* is the one that the same advice
+# would show in endless new patients, and the *bias* is the reported *d* minus that. *Regret* is the
+# points lost per patient against their truly best arm.
+
+
+# %%
+def score(simulated, pipeline):
+    result = evaluate_pai(simulated.trial, pipeline, repeats=1, n_jobs=1)
+    truth, advised_b = simulated.expected, result.patients["recommended"] == "B"
+    followed = truth["B"].where(advised_b, truth["A"])
+    opposite = truth["A"].where(advised_b, truth["B"])
+    true_d = (opposite - followed).mean() / np.sqrt(simulated.potential.var().mean())
+    return {
+        "d_bias": result.measures["cohens_d"] - true_d,
+        "regret": (followed - truth.min(axis=1)).mean(),
+    }
+
+
+scenario = Scenario(patients, ("advanced",), trials=1, individual_sd=4, n_predictors=20, repeats=1)
+ours = score(scenario.simulate(0), "advanced")
+helper = run_study([scenario], n_jobs=1).iloc[0]
+show_agreement(
+    {
+        "bias of d": (ours["d_bias"], helper["d_bias"]),
+        "regret": (ours["regret"], helper["regret"]),
+    },
+    "The advanced pipeline in one simulated trial in which patients differ.",
+)
+
+# %% tags=["remove-cell"]
 stored = load_data("pai/simulation_factorial")
 stored["truth"] = "arms equal"
 stored.loc[stored["average_effect"] > 0, "truth"] = "one arm better"
@@ -44,8 +82,8 @@ crossed[FACTORS] = crossed["pipeline"].str.split(" | ", regex=False, expand=True
 # %% [markdown]
 # ## The design
 #
-# Four choices are crossed, which gives 24 pipelines built from the same steps. The direct
-# pipeline runs beside them.
+# The study repeats that over many trials. Four choices are crossed, which gives 24 pipelines built
+# from the same steps. The direct pipeline runs beside them.
 #
 # | Choice | Levels |
 # |---|---|
@@ -58,7 +96,7 @@ crossed[FACTORS] = crossed["pipeline"].str.split(" | ", regex=False, expand=True
 # outcome SD of 8. There are three truths: the arms are equal; one is better by 3 points for all; or
 # patients differ, with individual effects of SD 4 through two predictors.
 
-# %%
+# %% tags=["remove-input"]
 counts = stored.groupby("n")["trials"].first()
 say(f"""
 Each truth was simulated {", ".join(f"{k} times with {n} patients" for n, k in counts.items())}.
@@ -70,7 +108,7 @@ The results are stored with the book; `pai-adapt simulate --output-dir data/pai`
 
 # %% tags=["hide-input"]
 null = crossed.query("truth == 'arms equal'")
-figure, panels = plt.subplots(1, 3, figsize=(7.6, 3.2), sharex=True, sharey=True)
+figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 5.4), sharex=True)
 for ax, (leakage, cells) in zip(
     panels, null.query("n == @patients").groupby("leakage"), strict=True
 ):
@@ -81,10 +119,9 @@ for ax, (leakage, cells) in zip(
     ax.set_yticks(range(len(rows)), rows["model"] + ", " + rows["selector"].str.replace("_", " "))
     ax.axvline(5, color=GREY, linestyle="--", linewidth=1)
     ax.set(title=f"Leakage: {leakage}")
-panels[1].set(xlabel="Paper's test significant (%)", xlim=(0, None))
-figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right", ncols=2)
+panels[2].set(xlabel="Paper's test significant (%)", xlim=(0, None))
 show(
-    figure,
+    one_legend(figure),
     f"False positives ± 2 Monte Carlo SE with {patients} simulated patients. Dashes mark 5%.",
 )
 
@@ -92,7 +129,7 @@ effect = null.groupby(["leakage", "validation"])[["paper_test", "d_bias"]].mean(
 show_table(
     effect.set_axis(["false-positive rate", "bias of d"], axis=1),
     "Arms equal: means over models, selectors and trial sizes.",
-    digits=3,
+    digits=2,
 )
 rate = effect["paper_test"]
 
@@ -108,12 +145,11 @@ leave-one-out gives {rate["none", "leave-one-out"]:.0%}. Leaking imputation and 
 # %% [markdown]
 # ## Bias of *d*
 #
-# For each fitted rule we know the true *d*: the one it would show in endless new patients. The bias
-# is the reported *d* minus that.
+# Here are the four named pipelines, under each truth.
 
 # %% tags=["hide-input"]
 named = stored.assign(pipeline=stored["pipeline"].map(NAMED_CELLS)).dropna(subset="pipeline")
-figure, panels = plt.subplots(1, 3, figsize=(7.6, 3.2), sharey=True)
+figure, panels = plt.subplots(1, 3, figsize=(WIDTH, 3.2), sharey=True)
 for ax, (truth, cells) in zip(panels, named.groupby("truth"), strict=True):
     for number, (pipeline, rows) in enumerate(cells.groupby("pipeline")):
         look = {"marker": MARKERS[number], "label": pipeline, **line(number)}
@@ -121,15 +157,13 @@ for ax, (truth, cells) in zip(panels, named.groupby("truth"), strict=True):
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set(title=truth.capitalize(), xlabel="Patients", xticks=counts.index)
 panels[0].set_ylabel("Bias of Cohen's d")
-figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=4)
-show(figure, "Bias of d ± 2 Monte Carlo SE for the four named pipelines, in simulated trials.")
+show(one_legend(figure, 2), "Bias of d ± 2 Monte Carlo SE, in simulated trials.")
 
 # %% [markdown]
 # ## Power and regret
 #
 # A significant result is power only where patients differ; elsewhere it is a false positive.
-# *Regret* is the points lost per patient against their truly best arm. It is computed from the
-# held-out recommendations. For the paper's test we average the share of significant repetitions.
+# For the paper's test we average the share of significant repetitions.
 
 
 # %% tags=["hide-input"]
@@ -161,8 +195,14 @@ say(f"""
 When one arm is better for all, direct has a regret of {regret["one arm better", "direct"]:.2f},
 against {regret["one arm better", "advanced"]:.2f} for advanced. With two linear moderators among
 only 20 predictors, which is what the paper's models assume, it has
-{regret["patients differ", "direct"]:.2f} against {regret["patients differ", "advanced"]:.2f}. No
-pipeline is best everywhere. The full table is folded below. It has no gain test for leave-one-out,
+{regret["patients differ", "direct"]:.2f} against {regret["patients differ", "advanced"]:.2f}.
+
+Leakage also flatters the regret, since a leaky rule has seen the patients whom it advises. Where
+patients differ, the same stepwise model has {regret["patients differ", "traditional"]:.2f} as the
+traditional pipeline and {regret["patients differ", "mixed"]:.2f} as the mixed one, which also
+learns from fewer patients.
+
+The full table is folded below. It has no gain test for leave-one-out,
 whose training sets are too alike for that test's standard error.
 """)
 
@@ -175,21 +215,35 @@ show_table(cells, "Every cell of the simulated design.", folded=True)
 #
 # Stored results can go stale, so we rerun the first few trials of one scenario now.
 
-# %%
-scenario = replace(STUDIES["factorial"][0], pipelines=tuple(NAMED_CELLS), trials=live_trials)
+# %% tags=["hide-input"]
+first = replace(STUDIES["factorial"][0], pipelines=tuple(NAMED_CELLS), trials=live_trials)
 with on_cluster(scheduler):
-    live = summarise(run_study([scenario], n_jobs)).set_index("pipeline")
-kept = stored.query("n == @scenario.n and truth == 'arms equal'").set_index("pipeline")
-check = {
-    "live d": live["d"],
-    "live SE": live["d_se"],
-    "stored d": kept["d"],
-    "stored SE": kept["d_se"],
-}
+    live = run_study([first], n_jobs)
+same = "n == @first.n and average_effect == 0 and individual_sd == 0"
+kept = stored.query(same).set_index("pipeline")
+kept_first = load_data("pai/simulation_first_trials").query(f"study == 'factorial' and {same}")
+check = pd.DataFrame(
+    {
+        "first trial, live": live.query("trial == 0").set_index("pipeline")["d"],
+        "first trial, stored": kept_first.set_index("pipeline")["d"],
+        "mean, live": summarise(live).set_index("pipeline")["d"],
+        "mean, stored": kept["d"],
+        "SE of the live mean": kept["d_se"] * np.sqrt(kept["trials"] / live_trials),
+    }
+).loc[list(NAMED_CELLS)]
 show_table(
-    pd.DataFrame(check).loc[live.index].rename(NAMED_CELLS),
-    f"Mean d with equal arms and {scenario.n} patients: {live_trials} live trials, and all stored.",
+    check.rename(NAMED_CELLS), f"Cohen's d with equal arms and {first.n} simulated patients."
 )
+unchanged = np.allclose(check["first trial, live"], check["first trial, stored"], atol=0.005)
+gap = (check["mean, live"] - check["mean, stored"]).abs() / check["SE of the live mean"]
+
+# %%
+say(f"""
+The first trial {"gives the stored values" if unchanged else "**differs: the store is stale**"}.
+The means need not match, since the live one rests on only {live_trials} of the
+{kept["trials"].max()} trials. The largest gap between them is {gap.max():.1f} standard errors, and
+it shrinks to nothing as `live_trials` nears {kept["trials"].max()}.
+""")
 
 # %% [markdown]
 # ## What to conclude
@@ -201,9 +255,9 @@ show_table(
 # predictions as independent. So keep selection inside the fold, prefer repeated k-fold, and judge
 # the result by the gain. [The next chapter](power.ipynb) asks how many patients that takes.
 #
-# ## Exercise
+# ## Exercises
 #
-# Does a larger trial cure leaky selection?
+# **1.** Does a larger trial cure leaky selection?
 
 # %% tags=["solution"]
 leaky = named.query("pipeline == 'traditional' and truth == 'arms equal'").set_index("n")
@@ -214,4 +268,20 @@ show_table(
 say("""
 The bias shrinks, but so does the standard error that it is judged against. The false-positive rate
 stays far above 5%.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Add a pipeline that the study lacks: the elastic net's selection,
+# followed by plain least squares in place of the ridge regression. Does the ridge penalty matter?
+
+# %% tags=["solution"]
+rivals = {"ridge": "advanced", "least squares": Pipeline(PerArmModel(regressor="ols"))}
+regrets = pd.DataFrame(
+    {name: score(scenario.simulate(k), pipeline)["regret"] for name, pipeline in rivals.items()}
+    for k in range(live_trials)
+)
+say(f"""
+Over {live_trials} simulated trials, the mean regret is {regrets["ridge"].mean():.2f} with it and
+{regrets["least squares"].mean():.2f} without. Beside sums of squares over so many patients, a
+penalty of 1 is slight.
 """)

@@ -3,7 +3,9 @@
 #   book:
 #     quick:
 #       trials: 8
-#     seconds: 8
+#     search:
+#     - leakage
+#     seconds: 15
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -28,18 +30,103 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from pai_adapt import evaluate_pai, fit_rule, stand_in
+from pai_adapt import Trial, evaluate_pai, fit_rule, load_data, stand_in
 from pai_adapt.pai import describe
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 from pai_adapt.show.style import BLUE, GREY
+from scipy import stats
+from sklearn.model_selection import LeaveOneOut
 
-settings = start(globals())
-trial = stand_in(name, seed).trial
+settings = start(globals(), trials=(2, 10_000))
 
 # %% [markdown]
-# ## Step 1: prepare the predictors
+# ## Select predictors
 #
-# All pipelines in this book share these rules. None of them looks at the outcome or the arm.
+# To keep the code short, we start with the stand-in before any value goes missing, and with only
+# its continuous predictors, leaving out the few that nearly copy another.
+
+# %%
+patients = stand_in(name, seed, missing=0).table
+scales = load_data("simulated/predictors").query("kind == 'dimensional' and loading < 0.8")
+predictors = list(scales["name"])
+
+# %% [markdown]
+# One regression holds the arm, coded ±0.5, every predictor, and every predictor × arm interaction.
+# Three rounds keep the terms with *p* below 0.2, then 0.1, then 0.05. Afterwards the arm is put
+# back, and so is the main effect of each surviving interaction.
+
+
+# %%
+def terms(patients):
+    arm = np.where(patients["arm"] == "B", 0.5, -0.5)
+    X = patients[predictors]
+    return X.join(X.mul(arm, axis=0).add_suffix(":arm")).assign(arm=arm, const=1.0)
+
+
+def select(patients, thresholds=(0.2, 0.1, 0.05)):
+    centred = patients[predictors] - patients[predictors].mean()
+    X = terms(centred.assign(arm=patients["arm"]))
+    kept = X.columns.drop("const")
+    for threshold in thresholds:
+        p_values = sm.OLS(patients["hama_post"], X[["const", *kept]]).fit().pvalues
+        kept = kept[p_values[kept] < threshold]
+    return sorted({"const", "arm", *kept, *kept.str.removesuffix(":arm")})
+
+
+# %% [markdown]
+# ## Leave one out
+#
+# Each patient is predicted under both arms, from a regression that was fitted to all the others.
+# Look at the marked line.
+
+
+# %%
+def predict(training, held_out, kept):
+    fit = sm.OLS(training["hama_post"], terms(training)[kept]).fit()
+    return pd.DataFrame({arm: fit.predict(terms(held_out.assign(arm=arm))[kept]) for arm in "AB"})
+
+
+kept = select(patients)  # <- THE LEAK: every patient helps to choose the terms.
+predicted = []
+for train, test in LeaveOneOut().split(patients):
+    predicted.append(predict(patients.iloc[train], patients.iloc[test], kept))
+predicted = pd.concat(predicted)
+
+# %% [markdown]
+# Then comes [the paper's test](advantage.ipynb). The helper's `"traditional"` pipeline must give
+# every patient the same predictions.
+
+
+# %%
+def cohens_d(predicted):
+    optimal = predicted.idxmin(axis=1).sort_index() == patients["arm"]
+    outcome = patients["hama_post"]
+    t = stats.ttest_ind(outcome[~optimal], outcome[optimal]).statistic
+    return t * np.sqrt(1 / optimal.sum() + 1 / (~optimal).sum())
+
+
+small = Trial.from_frame(
+    patients, outcome="hama_post", treatment="arm", predictors=predictors, better="lower"
+)
+helper = evaluate_pai(small, "traditional")
+np.testing.assert_allclose(predicted, helper.patients[["predicted_A", "predicted_B"]])
+show_agreement(
+    {"Cohen's d": (cohens_d(predicted), helper.summary["cohens_d"])},
+    "The traditional pipeline on the simulated stand-in's continuous predictors. The truth is 0.",
+)
+
+# %% tags=["remove-input"]
+moderators = [f"`{term.removesuffix(':arm')}`" for term in kept if term.endswith(":arm")]
+say(f"""
+Every one of the {len(predictors)} interactions is truly zero. The selection kept
+{"those with " + ", ".join(moderators) if moderators else "none this time"}.
+""")
+
+# %% [markdown]
+# ## The full stand-in
+#
+# Real predictors have gaps, categories and near copies. The paper's pipelines all prepare them by
+# these rules, none of which looks at the outcome or the arm.
 #
 # 1. Drop predictors with over 30% missing.
 # 2. Fill gaps in categories with the commonest one, and code the others as indicators of ±0.5.
@@ -48,58 +135,17 @@ trial = stand_in(name, seed).trial
 # 4. Drop constants, and indicators that mark under 10% of patients.
 # 5. While two predictors are more alike than 0.75, drop the one that is more like the rest.
 # 6. Standardise the continuous predictors.
-
-# %%
-rule = fit_rule(trial, pipeline="traditional", seed=seed)
-X = rule.features(trial.predictors)
-show_table(rule.dropped, "What was dropped from the simulated stand-in, and why.")
-
-# %% tags=["hide-input"]
-gappy = X["bdi"]
-recorded = trial.predictors["bdi"].notna()
-figure, ax = plt.subplots(figsize=(6.4, 3.2))
-for rows, label, look in [
-    (recorded, "recorded", {"c": "#BBBBBB", "s": 12}),
-    (~recorded, "imputed", {"c": BLUE, "marker": "D"}),
-]:
-    ax.scatter(trial.predictors["bsi_depression"][rows], gappy[rows], label=label, **look)
-ax.set(xlabel="BSI depression subscale (points)", ylabel="BDI (standardised)")
-ax.legend()
-show(figure, "Imputed depression scores follow a related scale (simulated).")
-
-# %%
-say(f"""
-{trial.predictors.isna().sum().sum()} gaps were filled or dropped with their column. The
-{trial.predictors.shape[1]} predictors have become {X.shape[1]} complete columns, since a predictor
-with several categories needs several.
-""")
-
-# %% [markdown]
-# ## Step 2: select predictors
 #
-# One regression holds the arm, every predictor, and every predictor × arm interaction. Three
-# rounds keep the terms with *p* below 0.2, then 0.1, then 0.05. The package also drops any
-# *aliased* term, one that the others determine exactly, since its *p*-value would mean nothing.
-# Afterwards the arm is put back, and so is the main effect of each surviving interaction.
+# The helper also drops any *aliased* term, one that the others determine exactly, since its
+# *p*-value would mean nothing.
 
 # %%
-arm = pd.Series(np.where(trial.treatment == "B", 0.5, -0.5), X.index, name="arm")
-design = pd.concat([arm, X, X.mul(arm, axis=0).add_suffix(" × arm")], axis=1)
-kept, rounds = design.columns, []
-for threshold in [0.2, 0.1, 0.05]:
-    p_values = sm.OLS(trial.outcome, sm.add_constant(design[kept])).fit().pvalues
-    kept = kept[p_values[kept] < threshold]
-    rounds.append((threshold, len(kept), ", ".join(kept[kept.str.contains("×")])))
-rounds = pd.DataFrame(rounds, columns=["p below", "terms kept", "interactions kept"])
-show_table(rounds, f"Selection among {design.shape[1]} terms. Every interaction is truly zero.")
-
-# %% [markdown]
-# ## Step 3: leave one out, and test
-#
-# Each patient is now predicted from a regression on the selected terms, fitted without them.
+trial = stand_in(name, seed).trial
+rule = fit_rule(trial, "traditional", seed)
+result = evaluate_pai(trial, "traditional", seed=seed)
 
 # %%
-result = evaluate_pai(trial, pipeline="traditional", seed=seed)
+show_table(rule.dropped, "What was dropped from the simulated stand-in, and why.", folded=True)
 show_table(describe.paper_table({"traditional": result}), "The result on the simulated stand-in.")
 
 # %% [markdown]
@@ -114,7 +160,9 @@ show_table(describe.paper_table({"traditional": result}), "The result on the sim
 runs = pd.DataFrame(
     evaluate_pai(stand_in(name, seed + 1 + k).trial, "traditional").summary for k in range(trials)
 )
-figure, ax = plt.subplots(figsize=(6.4, 3))
+
+# %% tags=["hide-input"]
+figure, ax = plt.subplots()
 ax.hist(runs["cohens_d"], bins=15, color=BLUE, edgecolor="white")
 ax.axvline(0, color=GREY, linestyle="--", label="the truth")
 ax.set(xlabel="Cohen's d", ylabel="Simulated trials")
@@ -135,10 +183,10 @@ trials are significant. A sound test would give about 5%.
 # reason, and then tested on the same patients. This is **leakage**, and no later cross-validation
 # can undo it.
 #
-# ## Exercise
+# ## Exercises
 #
-# Fit the traditional model to the whole stand-in, and test it on fresh simulated trials. What
-# happens to *d*?
+# **1.** Fit the traditional model to the whole stand-in, and test it on fresh simulated trials.
+# What happens to *d*?
 
 # %% tags=["solution"]
 fresh = pd.Series(
@@ -147,4 +195,20 @@ fresh = pd.Series(
 say(f"""
 In {trials} fresh trials the mean *d* is {fresh.mean():.2f} (standard error {fresh.sem():.2f}),
 against {result.summary["cohens_d"]:.2f} by leave-one-out in the trial that chose the predictors.
+""")
+
+# %% [markdown]
+# **2. Change the method.** Select more leniently, in one round at *p* < 0.3. Does a larger model
+# leak more or less?
+
+# %% tags=["solution"]
+lenient = select(patients, thresholds=[0.3])
+refitted = pd.concat(
+    predict(patients.iloc[train], patients.iloc[test], lenient)
+    for train, test in LeaveOneOut().split(patients)
+)
+say(f"""
+With {len(lenient)} terms in place of {len(kept)}, *d* is {cohens_d(refitted):.2f} in place of
+{cohens_d(predicted):.2f}. Every term that is chosen for fitting these patients can leak, whatever
+the threshold. The cure is to move the marked line, as [a later chapter](comparison.ipynb) does.
 """)
