@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: book test test-wheel
 
 book: .venv/has-book
-	$(BIN)/pai-adapt book
+	$(BIN)/pai-adapt book $(BOOK_OPTIONS)
 
 test: .venv/has-dev
 	$(BIN)/ruff check .

@@ -29,6 +29,7 @@ sphinx:
     autodoc_member_order: bysource
     html_context: {default_mode: auto}
     html_css_files: [computed.css]
+    html_js_files: [tables.js]
     html_extra_path: [extra]
     html_static_path: [book/_static]
     html_title: pai-adapt
@@ -37,7 +38,6 @@ sphinx:
     napoleon_use_ivar: true
     nb_render_markdown_format: myst
     html_theme_options:
-      announcement: ""
       navbar_persistent: []
       use_download_button: true
       home_page_in_toc: true

@@ -15,6 +15,7 @@ from pai_adapt.build import publish
 from playwright.sync_api import sync_playwright
 
 pytestmark = pytest.mark.xdist_group("book")
+REPOSITORY = "https://github.com/example/pai-adapt"
 
 
 class Quiet(SimpleHTTPRequestHandler):
@@ -25,7 +26,7 @@ class Quiet(SimpleHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def built(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("book")
-    command("book", "--quick", "--output-dir", folder, cwd=folder)
+    command("book", "--quick", "--repository", REPOSITORY, "--output-dir", folder, cwd=folder)
     return folder
 
 
@@ -111,7 +112,7 @@ def test_every_page_renders_offline(page, site, built, root):
             f"{url}#{name}"
             for name in page.eval_on_selector_all("[id]", "all => all.map(e => e.id)")
         }
-        cut_off[url] = check_cut_off(page, "table.computed td, figure svg text")
+        cut_off[url] = check_cut_off(page)
         page.set_viewport_size({"width": 375, "height": 700})
         if page.evaluate("document.documentElement.scrollWidth") > 375:
             too_wide.append(url)
@@ -124,15 +125,47 @@ def test_every_page_renders_offline(page, site, built, root):
         assert not fragment or link in anchors, link
 
 
-def test_search_finds_leakage(page, site):
-    page.goto(site + "search.html?q=leakage")
-    page.locator("#search-results a[href*='pai/traditional']").first.wait_for()
+@pytest.mark.parametrize(
+    ("query", "teaching"),
+    [
+        ("net benefit", "adapt/utilities"),
+        ("gray zone", "adapt/gray_zone"),
+        ("sample size", "pai/power"),
+        ("cluster", "book/cluster"),
+        ("leakage", "pai/traditional"),
+    ],
+)
+def test_search_puts_the_teaching_page_first(page, site, query, teaching):
+    page.goto(f"{site}search.html?q={query}")
+    assert teaching in page.locator("#search-results li a").first.get_attribute("href")
+
+
+def test_only_the_method_is_shown_and_a_solution_opens_on_its_answer(page, site):
+    page.goto(site + "notebooks/pai/advanced.html")
+    text = page.locator("article").inner_text()
+    assert "StratifiedKFold(folds" in text
+    assert not [each for each in ["import ", "say(", "plt.", "The root mean"] if each in text]
+    solution = page.locator("details:has-text('Show the solution')").last
+    solution.locator("summary").click()
+    opened = solution.inner_text()
+    assert opened.index("The root mean squared error is") < opened.index("passthrough")
+    assert "say(" not in opened
+
+
+def test_the_site_leads_to_its_repository(page, site):
+    page.goto(site + "notebooks/adapt/ct.html")
+    links = page.eval_on_selector_all("a[href]", "all => all.map(a => a.href)")
+    binder = "https://mybinder.org/v2/gh/example/pai-adapt/main"
+    assert {REPOSITORY, f"{binder}?urlpath=lab/tree/notebooks/adapt/ct.ipynb"} <= set(links)
+    with pytest.raises(InputError, match="OWNER/NAME"):
+        publish.build_book(None, repository='https://github.com/a/b"><script>')
 
 
 def test_a_downloaded_notebook_runs(page, site, command, tmp_path):
     page.goto(site + "notebooks/adapt/ct.html")
     address = page.locator("a.btn-download-source-button").first.evaluate("a => a.href")
     (tmp_path / "ct.ipynb").write_bytes(page.request.get(address).body())
+    assert f"git+{REPOSITORY}" in nbformat.read(tmp_path / "ct.ipynb", 4).cells[0].source
     command("ct.ipynb", "out.ipynb", "-p", "prevalence", "0.3", program="papermill", cwd=tmp_path)
     assert "at prevalence 0.3 and" in (tmp_path / "out.ipynb").read_text(encoding="utf-8")
 
@@ -145,7 +178,7 @@ def test_editing_one_chapter_executes_it_alone(built, root, tmp_path, capsys):
     shutil.copytree(built, tmp_path / "out")
     with (tmp_path / "notebooks/adapt/ct.py").open("a") as chapter:
         chapter.write("\n# %% [markdown]\n# A new paragraph.\n")
-    html = publish.build_book(tmp_path / "out", quick=True, root=tmp_path).parent
+    html = publish.build_book(tmp_path / "out", True, tmp_path, REPOSITORY).parent
     executed = [line for line in capsys.readouterr().err.splitlines() if "Executed" in line]
     assert executed == ["Executed notebooks/adapt/ct"]
     assert "A new paragraph." in (html / "notebooks/adapt/ct.html").read_text(encoding="utf-8")

@@ -1,3 +1,4 @@
+# First switch Pages on: Settings > Pages > Build and deployment > Source: GitHub Actions.
 name: Publish the book
 
 on:
@@ -15,13 +16,13 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
-      - run: make book
-      - uses: actions/upload-pages-artifact@v3
+      - run: make book BOOK_OPTIONS="--repository $GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -36,4 +37,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
