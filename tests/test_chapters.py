@@ -16,7 +16,7 @@ OTHER_VALUES = {
     "review": ({"disregard": "4.1,4.9"}, "With 4.1,4.9 disregarded"),
     "advantage": ({"individual_sd": 0}, "The first patient"),
     "traditional": ({}, "in 2 simulated trials"),
-    "advanced": ({"name": "PANIC-net", "folds": 3}, "fold 3"),
+    "advanced": ({"name": "PANIC-net", "folds": 3}, "in 2 random splits"),
     "comparison": ({}, "over 2 × 5-fold"),
     "real_trials": ({}, "over 2 × 5 folds"),
     "gain": ({"average_effect": 9, "individual_sd": 1}, "loses 9 points"),

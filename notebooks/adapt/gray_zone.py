@@ -235,7 +235,8 @@ patients, so B is miscalibrated, and the index flattered it. B + M2 promises
 #
 # The AUC and Gini rate the two markers almost alike. Pietra favours the gray-zone marker, because
 # Pietra is ADAPT at a threshold equal to the prevalence $\pi$, divided by $2\pi(1-\pi)$, and that
-# is where the marker works. Only the curve shows that the choice depends on the threshold.
+# is where the marker works. Only the curve shows how each marker's worth changes with the
+# threshold.
 #
 # The index also has a fault: it takes a model at its word. [The next chapter](miscalibration.ipynb)
 # repairs it.

@@ -138,11 +138,14 @@ predicted, models = cross_validate(model, splits)
 
 # %% tags=["remove-input"]
 selected = {
-    f"fold {fold}": ", ".join(fitted[:-1].get_feature_names_out())
+    fold: ", ".join(fitted[:-1].get_feature_names_out())
     for (fold, arm), fitted in models.items()
     if arm == "A"
 }
-show_table(pd.Series(selected).to_frame("selected in arm A"), "One repetition (simulated).")
+show_table(
+    pd.Series(selected, name="selected in arm A").rename_axis("fold").to_frame(),
+    "One repetition (simulated).",
+)
 say(f"""
 This split gives *d* = {cohens_d(predicted):.2f}. Each fold selects its own predictors, although
 the folds share patients. That instability is part of the method, and it is what the traditional

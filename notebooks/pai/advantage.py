@@ -24,7 +24,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from pai_adapt import fit_rule, simulate_trial, stand_in
+from pai_adapt import evaluate_pai, simulate_trial, stand_in
 from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 from pai_adapt.show.style import line
 from scipy import stats
@@ -119,15 +119,15 @@ the others {patients.loc[pai > 0, "hama_post"].mean():.1f}: *d* = {test["d"]:.2f
 """)
 
 # %% [markdown]
-# The helper package does the same for any *rule*, a fitted model that recommends an arm. Here it
-# chooses its own regression, and we test its predictions both ways. Every chapter has such a check,
-# and the book does not build if one fails.
+# A fitted model that recommends an arm is a *rule*. The helper package learns rules of its own, as
+# the next chapters show, and gives the same test. We test its predictions both ways. Every chapter
+# has such a check, and the book does not build if one fails.
 
 # %%
-rule = fit_rule(earlier.trial, "mixed")
-advice = rule.recommend(patients)
+result = evaluate_pai(later.trial, "mixed", repeats=1, n_jobs=1)
+advice = result.patients
 ours = papers_test(advantage_index(advice["predicted_A"], advice["predicted_B"]))
-helper = rule.validate(later.trial).summary
+helper = result.measures
 show_agreement(
     {"t": (ours["t"], helper["t"]), "Cohen's d": (ours["d"], helper["cohens_d"])},
     "The paper's test of the helper's regression, in the second simulated trial.",

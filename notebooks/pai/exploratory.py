@@ -184,7 +184,7 @@ for share in [1, 0.5, 0.25, 0.1]:
     error = np.sqrt(sum(1 / len(group) for group in groups))
     rows[f"top {share:.0%}"] = {"d": stats.ttest_ind(*groups).statistic * error, "its SE": error}
 say("""
-Each cut makes *d* less precise, so the smallest groups stray furthest by chance. Choosing the cut
-after seeing this table would be one more way to find an effect that is not there.
+Each cut makes *d* less precise, so it can stray further by chance. Choosing the cut after
+seeing this table would be one more route to a false positive.
 """)
 show_table(pd.DataFrame(rows).T, "One repetition in the simulated stand-in.")

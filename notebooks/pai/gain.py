@@ -225,12 +225,12 @@ patients, which the standard error does not see.
 # misleading headline?
 
 # %% tags=["solution"]
-gained, low, high = uniform.arms.loc["A", ["gain", "gain_low", "gain_high"]]
+gained, low, high = uniform.arms.loc["A", ["gain", "gain_low", "gain_high"]].round(2)
 say(f"""
 Its estimated gain is {gained:.2f} points (90% interval {low:.2f} to {high:.2f}). But any gain
 there comes from the average effect of B, which needs no model.
 By the same estimate, giving everyone B gains
-{gained - uniform.arms.loc["B", "gain"]:.2f}. A rule has to beat *every* fixed arm.
+{gained - uniform.arms.loc["B", "gain"].round(2):.2f}. A rule has to beat *every* fixed arm.
 """)
 
 # %% [markdown]
@@ -241,6 +241,8 @@ By the same estimate, giving everyone B gains
 spoilt = gains_over_b(0 * predicted, received, trial.outcome.to_numpy(), predicted.argmin(axis=1))
 say(f"""
 It is {spoilt.mean():.2f} with a standard error of {stats.sem(spoilt):.2f}, where it was
-{gains.mean():.2f} with {stats.sem(gains):.2f}. Randomisation keeps the estimate unbiased, and the
-predictions only make it precise. With none, this is plain inverse-probability weighting.
+{gains.mean():.2f} with {stats.sem(gains):.2f}. So it is noisier, but not biased: the shift has a
+standard error of its own, {stats.sem(spoilt - gains):.2f}, and averages 0 over many trials.
+Randomisation makes the estimate right, and the predictions only make it precise. With none, this is
+plain inverse-probability weighting.
 """)

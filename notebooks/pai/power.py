@@ -166,9 +166,9 @@ With the {pipeline} pipeline and {n_predictors} candidate predictors, {target_po
 
 # %% tags=["solution"]
 say(f"""
-The gain halves, so the floor quadruples to about {patients_needed(best_gain / 2):,.0f} patients.
-The rule also gets harder to learn; rerun this notebook with a smaller `individual_effect` and
-larger `sizes` to see by how much.
+The gain halves, so the floor quadruples to about {4 * round(patients_needed(best_gain)):,}
+patients. The rule also gets harder to learn; rerun this notebook with a smaller `individual_effect`
+and larger `sizes` to see by how much.
 """)
 
 # %% [markdown]

@@ -213,13 +213,15 @@ Only the number of patients differs. The gap of {gap:.0f} is the size of
 
 # %% tags=["solution"]
 audit = probast.audit(ratings, disregard)
-show_table(audit, "Judgements that differ from the suggested one.")
 say(f"""
 With {disregard or "no question"} disregarded, {len(audit)} differ. If every question counts,
 {len(probast.audit(ratings))} do. PROBAST leaves the judgement to the assessor, so these are not
 errors. The [PROBAST report](../../book/probast-report.md) runs the same audit on your own
 ratings.
 """)
+show_table(
+    audit.replace("^risk_", "", regex=True), "Judgements that differ from the suggested one."
+)
 
 # %% [markdown]
 # **2. Change the method.** The review's mean counts a small study as much as a large one. Weight

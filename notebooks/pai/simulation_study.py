@@ -197,10 +197,10 @@ against {regret["one arm better", "advanced"]:.2f} for advanced. With two linear
 only 20 predictors, which is what the paper's models assume, it has
 {regret["patients differ", "direct"]:.2f} against {regret["patients differ", "advanced"]:.2f}.
 
-Leakage also flatters the regret, since a leaky rule has seen the patients whom it advises. Where
-patients differ, the same stepwise model has {regret["patients differ", "traditional"]:.2f} as the
-traditional pipeline and {regret["patients differ", "mixed"]:.2f} as the mixed one, which also
-learns from fewer patients.
+Where patients differ, traditional has a regret of {regret["patients differ", "traditional"]:.2f}
+and mixed of {regret["patients differ", "mixed"]:.2f}. The first learns from nearly all patients and
+the second from four fifths. Fitted to a whole trial they give the same rule: leakage spoils the
+test of a rule, not the rule.
 
 The full table is folded below. It has no gain test for leave-one-out,
 whose training sets are too alike for that test's standard error.
@@ -241,8 +241,8 @@ gap = (check["mean, live"] - check["mean, stored"]).abs() / check["SE of the liv
 say(f"""
 The first trial {"gives the stored values" if unchanged else "**differs: the store is stale**"}.
 The means need not match, since the live one rests on only {live_trials} of the
-{kept["trials"].max()} trials. The largest gap between them is {gap.max():.1f} standard errors, and
-it shrinks to nothing as `live_trials` nears {kept["trials"].max()}.
+{kept["trials"].max()} trials. The largest gap between them is {gap.max():.1f} standard errors. That
+is the luck of those first trials: with `live_trials` at {kept["trials"].max()}, they are equal.
 """)
 
 # %% [markdown]

@@ -195,6 +195,7 @@ fresh = pd.Series(
 say(f"""
 In {trials} fresh trials the mean *d* is {fresh.mean():.2f} (standard error {fresh.sem():.2f}),
 against {result.summary["cohens_d"]:.2f} by leave-one-out in the trial that chose the predictors.
+What is left is chance, and in arms of unequal size [a little imbalance](real_trials.ipynb).
 """)
 
 # %% [markdown]

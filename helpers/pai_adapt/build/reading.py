@@ -45,8 +45,8 @@ def for_download(notebook: NotebookNode, repository: str) -> NotebookNode:
 
 def for_page(notebook: NotebookNode) -> NotebookNode:
     """The chapter with all but its method folded, and with the searches that should find it."""
-    terms = "".join(f"! {term}\n" for term in notebook.metadata["book"].get("search", []))
-    page = _opening_with(notebook, f"```{{index}} {terms}```" if terms else "")
+    terms = notebook.metadata["book"].get("search", [])
+    page = _opening_with(notebook, "".join(f"```{{index}} ! {term}\n```\n" for term in terms))
     for cell in page.cells:
         if cell.cell_type == "code":
             _fold(cell)

@@ -135,9 +135,7 @@ def plot_drivers(table: pd.DataFrame, target: str, most: int = 10, ax: Axes | No
     require_choice(target, table["target"].unique(), "target")
     rows = table[table["target"] == target][:most].set_index("predictor")
     weight, sd = rows["weight"], rows["weight_sd"]
-    ax = plot_intervals(
-        pd.concat([weight, weight - sd, weight + sd], axis=1), "Weight (outcome units per SD)", ax
-    )
+    ax = plot_intervals(pd.concat([weight, weight - sd, weight + sd], axis=1), "Change per SD", ax)
     if rows["p"].notna().any():
         _note_rows(ax, "Interaction p", rows["p"].map(_p))
     else:

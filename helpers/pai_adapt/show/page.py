@@ -73,7 +73,8 @@ def _figure(block: Figure, files: dict[str, bytes] | None) -> dict[str, str]:
 
 def _breakable(cell: object) -> str:
     """Only a word too long for a narrow column may break, and never a number."""
-    return "<wbr>".join(map(escape, re.findall(r"(?s).*?[^\s\d]{13}(?=[^\s\d]{3})|.+", str(cell))))
+    pieces = re.findall(r"(?s).*?(?:[^\s\d]{8}_|[^\s\d]{13})(?=[^\s\d]{3})|.+", str(cell))
+    return "<wbr>".join(map(escape, pieces))
 
 
 def _table(block: Table) -> dict[str, str]:
