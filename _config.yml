@@ -31,6 +31,7 @@ sphinx:
     html_css_files: [computed.css]
     html_js_files: [tables.js]
     html_extra_path: [extra]
+    html_search_scorer: book/_static/scorer.js
     html_static_path: [book/_static]
     html_title: pai-adapt
     html_favicon: book/_static/favicon.svg

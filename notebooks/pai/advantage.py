@@ -57,7 +57,7 @@ show(figure, "Predictions from a simulated trial. The lower line is the better t
 # Now take patients from a second simulated trial, whom the model has never seen, and predict each
 # of them under both arms. With $m(a)$ the outcome predicted under arm $a$,
 #
-# $$\text{PAI} = m(\text{arm received}) - m(\text{best other arm}).$$
+# $$\text{PAI} = m(\text{received}) - m(\text{best other}).$$
 #
 # A negative PAI means that the patient received their predicted best, or *optimal*, treatment. For
 # an outcome where higher is better we reverse the sign, so that this always holds.
