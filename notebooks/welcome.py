@@ -94,8 +94,8 @@ for ax, kind in zip(panels, ["predicted", "observed"], strict=True):
     plot_adapt(curve, kind, ax)
 show(
     one_legend(figure),
-    "Simulated patients, and two models that rank them identically. The overconfident model "
-    "promises more (left) and delivers less (right).",
+    "Simulated patients, and two models that rank them identically. At most thresholds, the "
+    "overconfident model promises more (left) and delivers less (right).",
 )
 
 # %% [markdown]

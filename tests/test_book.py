@@ -137,7 +137,9 @@ def test_every_page_renders_offline(page, site, built, root):
 )
 def test_search_puts_the_teaching_page_first(page, site, query, teaching):
     page.goto(f"{site}search.html?q={query}")
-    assert teaching in page.locator("#search-results li a").first.get_attribute("href")
+    first = page.locator("#search-results li").first
+    assert teaching in first.locator("a").get_attribute("href")
+    first.locator("p.context").wait_for()
 
 
 def test_only_the_method_is_shown_and_a_solution_opens_on_its_answer(page, site):

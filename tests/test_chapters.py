@@ -21,7 +21,7 @@ OTHER_VALUES = {
     "real_trials": ({}, "over 2 × 5 folds"),
     "gain": ({"average_effect": 9, "individual_sd": 1}, "loses 9 points"),
     "direct": ({"patients": 151}, "trials of 151 patients"),
-    "who_benefits": ({}, "the difference is −0.078"),
+    "who_benefits": ({}, "0.0915 − 0.1694 =\n−0.0779"),
     "follow_up": ({"horizon": 365}, "of the first 365"),
     "exploratory": ({"individual_sd": 8, "forest_repeats": 1}, "helps in 5 of the five"),
     "drivers": ({"pipeline": "mixed", "individual_sd": 9}, "`asi`"),

@@ -105,13 +105,14 @@ results = {
 }
 
 # %% tags=["hide-input"]
+deltas = average_effect + np.linspace(-6, 6, 49)
 figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
 for ax, (name, result) in zip(panels, results.items(), strict=True):
-    plot_benefit_curve(benefit_curve(result, np.linspace(-4, 8, 49)), ax)
+    plot_benefit_curve(benefit_curve(result, deltas), ax)
     ax.set(title=name, xlabel="Least benefit δ", ylabel="ADAPT (HAM-A points)")
     ax.label_outer()
 show(one_legend(figure), "ADAPT for treatment benefit in two simulated trials, with 90% intervals.")
-left = benefit_curve(results["One effect for all"], np.linspace(-4, 20, 97))
+left = benefit_curve(results["One effect for all"], deltas)
 
 # %%
 say(f"""
@@ -136,17 +137,17 @@ for name, result in results.items():
         "mean |PAI|": result.measures["mean_abs_pai"],
         "observed ADAPT": at_zero["observed"],
         "non-optimal − optimal": result.measures["difference"],
-        "half of observed − null": (at_zero["observed"] - at_zero["null"]) / 2,
+        "null model": at_zero["null"],
+        "(observed − null) / 2": (at_zero["observed"] - at_zero["null"]) / 2,
         "gain over the better fixed arm": result.arms["gain"].min(),
     }
-show_table(
-    pd.DataFrame(points), "The two simulated trials at δ = 0, in HAM-A points. Read in pairs."
-)
+show_table(pd.DataFrame(points), "The two simulated trials at δ = 0, in HAM-A points.")
 
 # %% [markdown]
 # This is why the paper's test can be fooled. It compares observed ADAPT with zero, where the fair
 # comparison is with the null model, which already scores the average effect. The last row picks the
-# better arm with hindsight, so it is a little stricter than the gain that we report.
+# better arm with hindsight, so it equals the gain that we report only when every training fold
+# picks that arm.
 #
 # ## Promised and delivered, in the literature
 #

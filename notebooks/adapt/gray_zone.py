@@ -207,9 +207,9 @@ show_table(
 # %% [markdown]
 # ## How can a real marker make a model worse?
 #
-# It may only seem to. ADAPT is computed from the risks alone, so it is a promise. We can see
-# whether the promise is kept by putting each patient's outcome in place of their risk. The result
-# is *observed* ADAPT.
+# It may only seem to. ADAPT is computed from the risks alone, so it is a promise. To see whether it
+# is kept, leave each decision as it is and score it on the outcome $y$: $y - t$ for a patient who
+# is treated, and $t - y$ for one who is not. The mean is *observed* ADAPT.
 
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
@@ -233,10 +233,11 @@ patients, so B is miscalibrated, and the index flattered it. B + M2 promises
 # %% [markdown]
 # ## What to conclude
 #
-# The AUC and Gini rate the two markers almost alike. Pietra favours the gray-zone marker, because
-# Pietra is ADAPT at a threshold equal to the prevalence $\pi$, divided by $2\pi(1-\pi)$, and that
-# is where the marker works. Only the curve shows how each marker's worth changes with the
-# threshold.
+# The AUC and Gini rate the two markers almost alike. Pietra favours the gray-zone marker. As
+# computed here it is predicted ADAPT at a threshold equal to the prevalence $\pi$, divided by
+# $2\pi(1-\pi)$, and that is where the marker works. So this Pietra is a promise too, and it matches
+# the one from outcomes only for a calibrated model. Only the curve shows how each marker's worth
+# changes with the threshold.
 #
 # The index also has a fault: it takes a model at its word. [The next chapter](miscalibration.ipynb)
 # repairs it.

@@ -130,9 +130,9 @@ show_table(table, f"ADAPT of the constructed tests at threshold {threshold}.", d
 # %% [markdown]
 # ## What to conclude
 #
-# Use test A for screening, where the prevalence is below the threshold, and test B in a clinic,
-# where it is above. "Which test is better?" has no answer until we name the population and the
-# stakes.
+# Test A is at least as good where the prevalence is below the threshold, as in screening, and test
+# B where it is above, as in a clinic. Far from the threshold, neither helps. "Which test is
+# better?" has no answer until we name the population and the stakes.
 #
 # ## Exercises
 #

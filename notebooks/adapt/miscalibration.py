@@ -15,7 +15,7 @@
 #
 # The ADAPT index looks only at predicted risks and takes them at their word. Real models are often
 # overconfident, above all in patients other than those they were fitted to. This chapter shows that
-# the index then rewards the fault, and how outcomes repair it.
+# the index can then reward the fault, and how outcomes repair it.
 
 # %% tags=["parameters"]
 exaggeration: float = 3.0  # the overconfident model multiplies the true log odds by this

@@ -95,6 +95,23 @@ model = make_pipeline(
 # %% [markdown]
 # ## One repetition
 #
+# As in [the last chapter](traditional.ipynb), `patients` is the stand-in without gaps, `predictors`
+# are its continuous scales, and `cohens_d` is the paper's measure.
+
+# %% tags=["hide-input"]
+patients = stand_in(name, seed, missing=0).table
+scales = load_data("simulated/predictors").query("kind == 'dimensional' and loading < 0.8")
+predictors = list(scales["name"])
+
+
+def cohens_d(predicted):
+    optimal = predicted.idxmin(axis=1).sort_index() == patients["arm"]
+    outcome = patients["hama_post"]
+    t = stats.ttest_ind(outcome[~optimal], outcome[optimal]).statistic
+    return t * np.sqrt(1 / optimal.sum() + 1 / (~optimal).sum())
+
+
+# %% [markdown]
 # A scikit-learn pipeline learns all of its steps in `fit`, and only applies them in `predict`. So
 # it cannot leak, as long as `fit` sees only training patients. We fit a fresh copy per fold and
 # arm. A fixed penalty needs a fixed unit, so the outcome is scaled to an SD of 8 in the fold.
@@ -115,21 +132,7 @@ def cross_validate(model, splits):
 
 
 # %% [markdown]
-# We use the small case and the test of [the last chapter](traditional.ipynb). *Stratified* folds
-# each hold the same share of both arms.
-
-# %% tags=["hide-input"]
-patients = stand_in(name, seed, missing=0).table
-scales = load_data("simulated/predictors").query("kind == 'dimensional' and loading < 0.8")
-predictors = list(scales["name"])
-
-
-def cohens_d(predicted):
-    optimal = predicted.idxmin(axis=1).sort_index() == patients["arm"]
-    outcome = patients["hama_post"]
-    t = stats.ttest_ind(outcome[~optimal], outcome[optimal]).statistic
-    return t * np.sqrt(1 / optimal.sum() + 1 / (~optimal).sum())
-
+# *Stratified* folds each hold the same share of both arms.
 
 # %%
 splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)

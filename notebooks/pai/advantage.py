@@ -35,9 +35,10 @@ settings = start(globals(), individual_sd=(0, 15))
 # ## Six patients
 #
 # We simulate a trial of two therapies for anxiety, A and B. The outcome is the Hamilton Anxiety
-# Rating Scale (HAM-A) after treatment, where lower is better. Simulated scores are not held to
-# the real scale's range of 0 to 56. Unless `individual_sd` is 0, B suits younger patients with
-# high anxiety sensitivity, measured by `asi`. A regression with an interaction can capture that.
+# Rating Scale (HAM-A) after treatment, where lower is better. Simulated scores are not held to the
+# real scale's range of 0 to 56. Unless `individual_sd` is 0, B suits younger patients with high
+# anxiety sensitivity, measured by `asi`. A regression with an interaction can capture the second
+# part.
 
 # %%
 design = {"individual_sd": individual_sd, "n_predictors": 5, "missing": 0}
@@ -120,8 +121,9 @@ the others {patients.loc[pai > 0, "hama_post"].mean():.1f}: *d* = {test["d"]:.2f
 
 # %% [markdown]
 # A fitted model that recommends an arm is a *rule*. The helper package learns rules of its own, as
-# the next chapters show, and gives the same test. We test its predictions both ways. Every chapter
-# has such a check, and the book does not build if one fails.
+# the next chapters show, and gives the same test. Its rule can use age too, so its *d* is not ours.
+# We test its predictions both ways. Every chapter has such a check, and the book does not build if
+# one fails.
 
 # %%
 result = evaluate_pai(later.trial, "mixed", repeats=1, n_jobs=1)

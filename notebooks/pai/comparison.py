@@ -53,7 +53,7 @@ settings = start(globals(), trials=(2, 10_000))
 # %% [markdown]
 # ## Move one line
 #
-# The small case, and the functions `select`, `predict` and `cohens_d`, are those of
+# `patients`, `predictors` and the functions `select`, `predict` and `cohens_d` are those of
 # [the traditional pipeline](traditional.ipynb).
 
 # %% tags=["hide-input"]
@@ -113,8 +113,8 @@ splits = list(splitter.split(patients, patients["arm"]))
 # %%
 say(f"""
 On the same five folds, *d* is {cohens_d(leaky(splits)):.2f} with the line outside the loop and
-{cohens_d(mixed(splits)):.2f} with it inside. One split of one trial is noisy, so we will repeat
-both. First we check our loop against the helper, on the helper's own folds.
+{cohens_d(mixed(splits)):.2f} with it inside. One split of one trial is noisy, so we will
+compare whole pipelines over many. First we check our loop against the helper, on its own folds.
 """)
 
 # %%
@@ -243,10 +243,10 @@ whose SD is 8.
 #
 # ## What to conclude
 #
-# The model is not to blame: stepwise regression behaves once it is kept inside the fold. Leaky
-# selection alone can produce effects of the published size in trials where there is no effect.
-# That does not show that the real trials hold none, only that the traditional result is no evidence
-# of one.
+# The model is not to blame: stepwise regression behaves once it is kept inside the fold. The
+# traditional pipeline can produce effects of the published size in trials where there is none, and
+# [the simulation study](simulation_study.ipynb) shows that its leaky selection is the cause. That
+# does not show that the real trials hold no effect, only that this result is no evidence of one.
 #
 # ## Exercises
 #

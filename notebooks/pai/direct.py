@@ -52,8 +52,9 @@ settings = start(globals(), patients=(100, 100_000), trials=(2, 10_000))
 # \end{aligned}$$
 #
 # First fit $\mu$ to all patients. Then regress what is left on the centred arm $C$ times the
-# predictors. This is the R-learner of Nie and Wager (2021). We try it on a large simulated trial
-# with four predictors, in which B suits younger patients with high anxiety sensitivity (`asi`).
+# predictors. This is the R-learner of Nie and Wager (2021). We try it on a large simulated trial in
+# which B suits younger patients with high anxiety sensitivity (`asi`). Predictors that change the
+# effect in this way are *moderators*. We use the trial's four continuous predictors.
 
 # %%
 large = simulate_trial((3000, 3000), individual_sd=6, n_predictors=5, missing=0, seed=seed)
@@ -195,8 +196,8 @@ say(f"> {narrative.verdict_text(result)}")
 # ## What to conclude
 #
 # Model the difference, not the two outcomes, and let the data decide how much to personalise. A
-# rule that can say "the same for everyone" loses little when that is the truth. It pays with some
-# power and regret in small trials, where it may dismiss a real but faint effect.
+# rule that can say "the same for everyone" loses little when that is the truth. The price is that
+# in a very small trial it may dismiss a real but faint effect.
 #
 # ## Exercises
 #

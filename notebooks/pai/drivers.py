@@ -53,7 +53,8 @@ settings = start(
 #
 # In a linear model, a predictor's part in a prediction is its slope times the patient's distance
 # from the mean. The parts add up to the patient's lead over the average patient. We take a rule
-# from a small simulated trial, and read its slopes off its predictions for 50 patients.
+# from a simulated trial with five predictors, and read its slopes off its predictions for 50
+# patients.
 
 # %%
 small = simulate_trial(individual_sd=individual_sd, n_predictors=5, missing=0, seed=seed)
@@ -163,7 +164,7 @@ The top fifth had a predicted benefit of {top["predicted"]:.1f} points and an ob
 #
 # ## Exercises
 #
-# **1.** Repeat the first analysis on a trial whose arms are equal for every patient. Do the drivers
+# **1.** Rank the drivers again in a trial whose arms are equal for every patient. Do the drivers
 # go away?
 
 # %% tags=["solution"]

@@ -151,7 +151,8 @@ show_table(per_arm, "Cohen's d within each arm of the simulated stand-in.")
 # %% [markdown]
 # Read these with care. Within arm A, the optimal patients are those recommended A and the others
 # are those recommended B. They are different kinds of patient on the same treatment, so the
-# comparison shows their prognosis. That pushes the two columns in opposite directions.
+# comparison mixes any benefit with their prognosis. Prognosis pushes the two columns in opposite
+# directions, and a real benefit raises both.
 #
 # ## What to conclude
 #

@@ -198,18 +198,28 @@ by_design = rates(designs, ["design", "n", "pipeline", "truth"], {"helps": "help
 show_table(
     by_design.pivot(index=["design", "n", "truth"], columns="pipeline", values="helps"),
     "False verdicts of 'helps' in other designs: per cent of 400 simulated trials with 12 "
-    "predictors. Clusters are 30 clinics randomised whole. In the observational designs, the "
+    "predictors. Binary is a yes-or-no outcome, external tests the rule in a second trial, and in "
+    "ratio by site the allocation differs between sites. Clusters are 30 clinics randomised "
+    "whole. In the observational designs, the "
     "treatment follows severity, the square of age, or two conditions at once.",
     folded=True,
 )
+worst = designs.groupby("pipeline").agg({"helps": "max", "covered": "min"})
 
 # %%
 say(f"""
-In the first table the gain test errs in at most {nulls["gain_test"].max():.1%} of trials, and the
-paper's test in up to {nulls["paper_test"].max():.0%}. In the other designs the verdict errs in at
-most {designs["helps"].max():.1%}. Coverage runs from {study["covered"].min():.0%} to
-{study["covered"].max():.0%}. It can fall a little short of 90% because the folds share training
+In the first table the gain test errs in at most {nulls["gain_test"].max():.1%} of trials. With
+equal arms, the paper's test errs in up to
+{nulls.query("average_effect == 0")["paper_test"].max():.1%}.
+Where B is better for all, it is significant in up to {nulls["paper_test"].max():.1%}, although
+personalising cannot help. Coverage in the first two tables runs from {study["covered"].min():.0%}
+to {study["covered"].max():.0%}. It can fall a little short of 90% because the folds share training
 patients, which the standard error does not see.
+
+In the other designs, the verdict errs in at most {worst.loc["direct", "helps"]:.1%} of trials with
+direct and {worst.loc["advanced", "helps"]:.1%} with advanced. The lowest coverage there is
+{worst.loc["direct", "covered"]:.0%} with direct and {worst.loc["advanced", "covered"]:.0%} with
+advanced, whose worst cases are observational.
 """)
 
 # %% [markdown]

@@ -75,7 +75,8 @@ best_gain = individual_effect / np.sqrt(2 * np.pi)
 
 # %%
 say(f"""
-With $s$ = {individual_effect:g} and no average effect, a perfect rule gains {best_gain:.2g} SDs.
+With normal effects of $s$ = {individual_effect:g} and no average effect, a perfect rule gains
+{best_gain:.2g} SDs.
 With $\\sigma$ = 0.9, as in our simulated trials, showing that with {target_power:.0%} power takes
 {patients_needed(best_gain):,.0f} patients.
 """)
@@ -83,8 +84,10 @@ With $\\sigma$ = 0.9, as in our simulated trials, showing that with {target_powe
 # %% [markdown]
 # ## The full study, simulated
 #
-# A learnt rule is not perfect, so it gains less and needs more patients. Each simulated study uses
-# 3 × 5-fold cross-validation, and counts as a success if its verdict is that the rule helps.
+# A learnt rule gains less than a perfect one, and needs more patients. The floor is for normal
+# effects, though: with a binary moderator or a step, a perfect rule gains up to $s/2$. Each
+# simulated study uses 3 × 5-fold cross-validation, and counts as a success if its verdict is that
+# the rule helps.
 
 # %%
 OUTCOME_SD = 8  # of the simulated trials, in points

@@ -70,7 +70,7 @@ show_table(studies[shown].rename(columns={"feature_selection": "selection"}), "T
 # %% [markdown]
 # ## Rating one study
 #
-# The ratings follow PROBAST, the Prediction model Risk Of Bias ASsessment Tool (Moons et al. 2019).
+# The ratings follow PROBAST, the Prediction model Risk Of Bias Assessment Tool (Moons et al. 2019).
 # It asks 20 *signalling questions* in four domains: participants, predictors, outcome and
 # analysis. Each is answered yes (Y), probably yes (PY), probably no (PN), no (N) or no information
 # (NI). A "no" flags its domain, and the assessor decides whether the risk of bias is high. One high

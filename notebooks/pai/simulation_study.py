@@ -71,7 +71,7 @@ show_agreement(
     "The advanced pipeline in one simulated trial in which patients differ.",
 )
 
-# %% tags=["remove-cell"]
+# %% tags=["hide-input"]
 stored = load_data("pai/simulation_factorial")
 stored["truth"] = "arms equal"
 stored.loc[stored["average_effect"] > 0, "truth"] = "one arm better"
@@ -162,7 +162,7 @@ show(one_legend(figure, 2), "Bias of d ± 2 Monte Carlo SE, in simulated trials.
 # %% [markdown]
 # ## Power and regret
 #
-# A significant result is power only where patients differ; elsewhere it is a false positive.
+# A significant result is power only where patients differ; elsewhere it misleads.
 # For the paper's test we average the share of significant repetitions.
 
 
@@ -232,7 +232,7 @@ check = pd.DataFrame(
     }
 ).loc[list(NAMED_CELLS)]
 show_table(
-    check.rename(NAMED_CELLS), f"Cohen's d with equal arms and {first.n} simulated patients."
+    check.rename(NAMED_CELLS), f"Cohen's d with equal arms and {first.n} simulated patients.", 3
 )
 unchanged = np.allclose(check["first trial, live"], check["first trial, stored"], atol=0.005)
 gap = (check["mean, live"] - check["mean, stored"]).abs() / check["SE of the live mean"]
@@ -240,9 +240,9 @@ gap = (check["mean, live"] - check["mean, stored"]).abs() / check["SE of the liv
 # %%
 say(f"""
 The first trial {"gives the stored values" if unchanged else "**differs: the store is stale**"}.
-The means need not match, since the live one rests on only {live_trials} of the
-{kept["trials"].max()} trials. The largest gap between them is {gap.max():.1f} standard errors. That
-is the luck of those first trials: with `live_trials` at {kept["trials"].max()}, they are equal.
+The live means rest on the first {live_trials} of the {kept["trials"].max()} stored trials, so they
+need match only when all are rerun. Until then chance moves them, here by at most {gap.max():.1f}
+standard errors.
 """)
 
 # %% [markdown]

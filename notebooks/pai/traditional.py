@@ -43,7 +43,8 @@ settings = start(globals(), trials=(2, 10_000))
 # ## Select predictors
 #
 # To keep the code short, we start with the stand-in before any value goes missing, and with only
-# its continuous predictors, leaving out the few that nearly copy another.
+# its continuous predictors, leaving out the few that nearly copy another. In the simulation's
+# catalogue, those have a `loading` of 0.8 or more.
 
 # %%
 patients = stand_in(name, seed, missing=0).table
@@ -133,7 +134,8 @@ Every one of the {len(predictors)} interactions is truly zero. The selection kep
 # 3. Fill gaps in continuous predictors by chained equations: predict each from the others, add
 #    noise, and repeat ten times.
 # 4. Drop constants, and indicators that mark under 10% of patients.
-# 5. While two predictors are more alike than 0.75, drop the one that is more like the rest.
+# 5. While two predictors are more alike than 0.75, drop the one that is more like the rest. Scales
+#    are compared by their correlation, and indicators by their overlap (Jaccard's index).
 # 6. Standardise the continuous predictors.
 #
 # The helper also drops any *aliased* term, one that the others determine exactly, since its

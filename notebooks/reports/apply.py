@@ -54,7 +54,15 @@ advice = saved.recommend(patients, accept)
 report.add(Text("" if data else "These data are simulated. No files were given."))
 
 # %%
-if trial is not None:
+validated = trial is not None and not saved.was_fitted_to(trial)
+if not validated:
+    why = (
+        f"the file lacks arms ({saved.treatment}) or outcomes ({saved.kind.name})"
+        if trial is None
+        else "it was fitted to these very patients, and on them even a useless rule seems to help"
+    )
+    report.add(Text(f"The rule was not tested here: {why}."))
+else:
     result = saved.validate(trial, accept=[*settings["accept"].split(","), outcome])
     report.add(
         Heading("Validation"),
@@ -74,7 +82,7 @@ report.add(
     Text(narrative.advice_text(saved, advice)),
     Text(reading_notes(table)),
     Table(describe.advice_table(advice), "The rule's advice. The rows are in recommendations.csv."),
-    Facts({"n_patients": len(advice), "validated": trial is not None, "simulated": not data}),
+    Facts({"n_patients": len(advice), "validated": validated, "simulated": not data}),
     Csv("recommendations", with_ids(advice, patients, id)),
 )
 report.save()

@@ -81,8 +81,9 @@ def test_a_control_arm_turns_the_effect_round_and_travels_with_the_rule(tmp_path
     assert second.effects.loc["A", "effect"] == pytest.approx(-first.effects.loc["B", "effect"])
     assert second.summary["gain"] == pytest.approx(first.summary["gain"])
 
+    part = Trial.from_frame(table[:200], control="B", **roles)
     fit_rule(turned).save(tmp_path / "rule.json")
-    assert load_rule(tmp_path / "rule.json").validate(turned).trial.arms == ["B", "A"]
+    assert load_rule(tmp_path / "rule.json").validate(part).trial.arms == ["B", "A"]
     with pytest.raises(InputError, match="same control"):
         fit_rule(turned).validate(usual)
     with pytest.raises(InputError, match="control arm 'C'"):

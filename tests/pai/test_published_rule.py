@@ -113,3 +113,11 @@ def test_a_reader_who_follows_the_tree_gets_the_simple_pipelines_advice():
     ]
     assert gains[0].verdict == "helps"
     assert gains[0].measures["gain_se"] == approx(gains[1].measures["gain_se"], rel=0.1)
+
+
+def test_a_rule_is_not_validated_on_its_own_patients(table, as_trial, tmp_path):
+    fit_rule(as_trial(table)).save(tmp_path / "rule.json")
+    rule = load_rule(tmp_path / "rule.json")
+    with pytest.raises(InputError, match="these very patients"):
+        rule.validate(as_trial(table.sample(frac=1, random_state=0).iloc[:, ::-1]))
+    assert not rule.was_fitted_to(as_trial(table.assign(hama_post=table["hama_post"] + 1)))

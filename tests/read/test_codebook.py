@@ -231,7 +231,7 @@ def test_a_patient_unlike_any_in_the_trial_gets_a_reason():
 def test_validation_refuses_another_outcome_or_event():
     table = CLEAN.assign(y=np.where(CLEAN["y"] > 20, "ill", "well"), z=CLEAN["y"])
     rule = fit_rule(trial(table, event="ill"))
-    renamed = trial(table.rename(columns={"y": "state"}), outcome="state", event="ill")
+    renamed = trial(table[1:].rename(columns={"y": "state"}), outcome="state", event="ill")
     for second in [trial(table, event="well"), trial(table, outcome="z"), renamed]:
         with pytest.raises(InputError, match="not the rule's outcome"):
             rule.validate(second)

@@ -38,7 +38,7 @@ def test_the_conclusion_and_tables_with_a_harm(run_report, data):
     own = benefits(data["new"], data["y"], 0.4) - 0.01
     margin = 1.96 * own.sem()
     assert ran.numbers(
-        "net benefit is # true positives per 100 patients (95% interval # to #)"
+        "those two is # true positives per 100 patients (95% interval # to #)"
     ) == approx(100 * (own.mean() + np.array([0, -margin, margin])), abs=0.011)
     assert "'new' does better than treating all or none" in ran.text
     behind = benefits(data["old"], data["y"], 0.4) - own
@@ -85,8 +85,8 @@ def test_a_marker_over_a_range(run_report, data):
     [
         (lambda d: 1 - d["new"], [0.4], "does worse than treating all or none."),
         (lambda d: 0 * d["new"], [0.6], "ties exactly with treating all or none."),
-        (lambda d: 1 - d["new"], [0.6], "no reason to use a model here: treat none."),
-        (lambda d: 1 - d["new"], [0.1], "no reason to use a model here: treat all."),
+        (lambda d: 1 - d["new"], [0.6], "that a model beats the default, which is to treat none."),
+        (lambda d: 1 - d["new"], [0.1], "that a model beats the default, which is to treat all."),
         (lambda d: d["new"], [0.4], "So treat those whose risk by 'm' is above"),
         (lambda d: 0.61 * (d.index < 3), [0.6], "is not shown to differ from treating all"),
         (lambda d: d["new"], [0.4, 0.5, 0.999], "at 2 of the 3 checked (40% to 50%); elsewhere"),
@@ -136,7 +136,7 @@ def test_a_rare_outcome_gets_its_own_range_and_digits(run_report):
     count, _, top = ran.numbers("drawn at # thresholds from # to #")
     assert count > 50
     assert top < 0.02
-    gained, patients = ran.numbers("net benefit is # true positives per # patients")
+    gained, patients = ran.numbers("those two is # true positives per # patients")
     assert gained / patients == approx(
         benefits(table["double"], table["y"], 0.002).mean(), rel=0.02
     )

@@ -80,7 +80,9 @@ def test_hostile_labels_and_other_designs(command, table, tmp_path):
     table["arm"] = np.resize(HOSTILE, 200)
     table["hama_post"] = np.where(table["hama_post"] > 12, "ill", "well")
     table = table.rename(columns=dict(zip(["age", "asi", "site"], HOSTILE, strict=True)))
-    table.assign(clinic=np.arange(200) % 20).to_csv(tmp_path / "t.csv", index=False)
+    table["clinic"] = np.arange(200) % 20
+    table.to_csv(tmp_path / "t.csv", index=False)
+    table[20:].to_csv(tmp_path / "second.csv", index=False)
     design = [
         "--event",
         "ill",
@@ -88,7 +90,7 @@ def test_hostile_labels_and_other_designs(command, table, tmp_path):
         "clinic",
         "--no-randomised",
         "--validation-data",
-        "t.csv",
+        "second.csv",
         "--shap",
     ]
     command("pai", "t.csv", *ROLES, "*", *QUICK, *design, "--pipeline", "advanced", cwd=tmp_path)

@@ -112,6 +112,7 @@ def test_a_colleague_needs_only_the_saved_rule(ran, run_report):
     new = second.table.drop(columns="arm").assign(code=np.arange(614) + 1001.0)
     advised = run_report("apply", rule=rule, data=new, id="code")
     assert not advised.summary["validated"]
+    assert "not tested here: the file lacks" in advised.text
     assert list(advised.csv("recommendations", dtype=str)["code"][:1]) == ["1001"]
     assert dict(advised.table("advice")["patients"]) == dict(
         load_rule(rule).recommend(new)["recommended"].value_counts()
@@ -211,10 +212,15 @@ def test_a_time_to_event(run_report):
     )
     assert ran.table("outcome by arm").loc["Obs", "mean"] == approx(1095.9845, abs=5e-5)
     (curves,) = [block.drawn for block in ran.blocks if getattr(block, "name", "") == "survival"]
-    tick, _, *at_risk = curves.get_xticklabels()[2].get_text().split("\n")
-    rows = colon.query("etype == 1")
-    assert list(map(int, at_risk)) == list((rows["time"] >= float(tick)).groupby(rows["rx"]).sum())
-    applied = run_report("apply", rule=str(ran.folder / "rule.json"), data=rows)
+    tick, rows = curves.get_xticks()[2], colon.query("etype == 1")
+    at_risk = [int(text.get_text()) for text in curves.texts if text.xy[0] == tick]
+    assert at_risk == list((rows["time"] >= tick).groupby(rows["rx"]).sum())
+    own = run_report("apply", rule=str(ran.folder / "rule.json"), data=rows)
+    assert not own.summary["validated"]
+    assert "these very patients" in own.text
+    applied = run_report(
+        "apply", rule=str(ran.folder / "rule.json"), data=rows.assign(age=rows["age"] + 1)
+    )
     assert applied.csv("effects")["mean"].equals(ran.csv("effects")["mean"])
 
 

@@ -223,7 +223,7 @@ def _advice(lead: pd.DataFrame, model: str, prevalence: float) -> str:
             f"So use {model!r} where it does better; elsewhere, nothing is shown to beat the "
             f"default: {default}."
         )
-    return f"So these data give no reason to use a model here: {default}."
+    return f"So these data do not show that a model beats the default, which is to {default}."
 
 
 def _per_patients(difference: pd.DataFrame, curve: pd.DataFrame) -> str:

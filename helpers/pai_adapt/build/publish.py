@@ -70,7 +70,7 @@ def build_book(
     print("Rendering", file=sys.stderr)
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
     rendered = subprocess.run(
-        [*command, "build", stage, "-W", "--keep-going", "-q"], capture_output=True, check=False
+        [*command, "build", stage, "-W", "--keep-going", "-q"], cwd=stage, capture_output=True
     )
     if rendered.returncode:
         raise RuntimeError(

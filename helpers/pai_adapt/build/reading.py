@@ -40,23 +40,23 @@ def for_download(notebook: NotebookNode, repository: str) -> NotebookNode:
     if repository:
         how = f'run `%pip install "pai-adapt[book] @ git+{repository}"` in a cell'
     note = f"*This notebook needs Python 3.11 or later and pai-adapt. To install that, {how}.*"
-    return _opening_with(notebook, note)
+    noted = copy.deepcopy(notebook)
+    noted.cells.insert(0, v4.new_markdown_cell(note, id="install"))
+    return noted
 
 
 def for_page(notebook: NotebookNode) -> NotebookNode:
     """The chapter with all but its method folded, and with the searches that should find it."""
-    terms = notebook.metadata["book"].get("search", [])
-    page = _opening_with(notebook, "".join(f"```{{index}} ! {term}\n```\n" for term in terms))
+    page = copy.deepcopy(notebook)
+    title, _, opening = page.cells[0].source.partition("\n")
+    terms = page.metadata["book"].get("search", [])
+    entries = "".join(f"```{{index}} ! {term}\n```\n" for term in terms)
+    # A search quotes what follows the entries.
+    page.cells[0].source = f"{title}\n\n{entries}{opening}"
     for cell in page.cells:
         if cell.cell_type == "code":
             _fold(cell)
     return page
-
-
-def _opening_with(notebook: NotebookNode, text: str) -> NotebookNode:
-    changed = copy.deepcopy(notebook)
-    changed.cells.insert(0, v4.new_markdown_cell(text, id="opening"))
-    return changed
 
 
 def _fold(cell: NotebookNode) -> None:

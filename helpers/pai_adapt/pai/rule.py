@@ -32,6 +32,7 @@ class Rule:
     arms: list[str]
     sign: int
     treatment: str
+    checksum_of_trial: str = ""
 
     @property
     def best_arm(self) -> str:
@@ -81,6 +82,11 @@ class Rule:
         """
         self._require_like(trial, accept)
         raw, reasons = self.codebook.read_later(trial.predictors, accept)
+        if self.was_fitted_to(trial):
+            raise InputError(
+                "The rule was fitted to these very patients, and on them even a useless rule seems "
+                "to help. Give it a second trial, or go by the cross-validated verdict."
+            )
         X = self.fitted.preprocessor.transform(raw)
         data, predicted = replace(trial.arrays(), cost=self.fitted.cost), self.fitted.predict(X)
         fold, trainings = cross_fit(data, trial.cluster, seed)
@@ -90,6 +96,10 @@ class Rule:
         run = replace(run, recommended=np.where(reasons == "", run.recommended, run.best_arm))
         fit, trial = FoldFit.of(self.fitted, X, predicted), replace(trial, cost=self.fitted.cost)
         return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
+
+    def was_fitted_to(self, trial: Trial) -> bool:
+        """Whether these are exactly its own patients, in any order. A part of them goes unseen."""
+        return self.checksum_of_trial == _checksum(self.codebook.encode(trial.predictors), trial)
 
     def save(self, path: str | Path) -> None:
         """Write the rule as JSON, without any patient's row, for `load_rule` and the command."""
@@ -119,6 +129,12 @@ class Rule:
 
     def __repr__(self) -> str:
         return f"Rule({self.fitted.model!r}, arms {listing(self.arms)})"
+
+
+def _checksum(predictors: np.ndarray, trial: Trial) -> str:
+    """One number for all patients together, from which no patient can be read."""
+    rows = pd.DataFrame(np.column_stack([predictors, trial.outcome]).round(6) + 0.0).fillna(np.inf)
+    return f"{pd.util.hash_pandas_object(rows, index=False).to_numpy().sum():x}"
 
 
 def load_rule(path: str | Path) -> Rule:
@@ -159,4 +175,5 @@ def fit_rule(
         trial.arms,
         trial.sign,
         trial.treatment.name,
+        _checksum(training.data.raw, trial),
     )
