@@ -30,9 +30,15 @@ def records(n: int, width: int, missing: float = 0.04, levels: int = 0) -> pd.Da
     return table.assign(arm=arm, y=y)
 
 
-def analysis(n: int, width: int, missing: float, levels: int, repeats: int) -> tuple:
+def analysis(
+    n: int, width: int, missing: float, levels: int, repeats: int, part: str = "summary"
+) -> tuple:
     table, evaluate = records(n, width, missing, levels), pai_adapt.evaluate_pai
-    return lambda: evaluate(pai_adapt.Trial.from_frame(table, **ROLES), repeats=repeats).summary, 1
+
+    def work() -> object:
+        return getattr(evaluate(pai_adapt.Trial.from_frame(table, **ROLES), repeats=repeats), part)
+
+    return work, 1
 
 
 def reading(suffix: str) -> tuple:
@@ -144,6 +150,7 @@ ROWS = [
         100,
     ),
     ("direct, 2 × 5, 614 × 300, 20% missing", analysis, 614, 300, 0.2, 0, 2),
+    ("the same, for the verdict alone", analysis, 614, 300, 0.2, 0, 2, "verdict"),
     ("direct, 2 × 5, 10,000 × 100", analysis, 10_000, 100, 0.04, 0, 2),
     ("direct, 20 × 5, 10,000 × 100", analysis, 10_000, 100, 0.04, 0, 20),
     ("direct, 2 × 5, 100,000 × 100", analysis, 100_000, 100, 0.04, 0, 2),
