@@ -59,7 +59,9 @@ tests = {
 figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 3.8), sharex=True)
 for ax, (truth, key) in zip(panels, truths.items(), strict=True):
     for label, (pipeline, test, colour) in tests.items():
-        ax.bar_label(ax.barh(label, rates.loc[(*key, pipeline), test], color=colour), fmt=" %.0f")
+        ax.bar_label(
+            ax.barh(label, rates.loc[(*key, pipeline), test], color=colour), fmt="%.0f", padding=3
+        )
     ax.set(title=truth, xlim=(0, 120), xticks=[0, 50, 100], ylim=(2.5, -0.5))
 panels[2].set_xlabel("Significant results (%)")
 show(

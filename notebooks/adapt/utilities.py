@@ -119,7 +119,7 @@ show(plot_adapt(curve), "The ADAPT curve of the constructed population, inside i
 # negatives. The *net benefits* of a positive and of a negative result are
 #
 # $$\begin{aligned}
-# \text{NB}^P &= \text{TP} - \text{FP}\,\frac{t}{1-t}, \\
+# \text{NB}^P &= \text{TP} - \text{FP}\,\frac{t}{1-t}, \\[1ex]
 # \text{NB}^N &= \text{TN} - \text{FN}\,\frac{1-t}{t}.
 # \end{aligned}$$
 #

@@ -15,8 +15,8 @@ from pai_adapt.sources import ROOT
 # Keeps MathJax from reading a user's dollar signs as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 DPI = 300
-# On a phone, a table with more columns than this is shown a row at a time.
-NARROW_COLUMNS = 3
+# On a phone, a table with more columns and more letters a line is shown a row at a time.
+NARROW_COLUMNS, NARROW_LETTERS = 3, 42
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -95,7 +95,12 @@ def _table(block: Table) -> dict[str, str]:
         )
         for row in cells.to_numpy()
     )
-    caption, wide = escape(block.caption), " wide" * (len(names) > NARROW_COLUMNS)
+    letters = sum(
+        2 + max(len(str(text)) for text in ["", *str(name).split(), *column])
+        for name, column in cells.items()
+    )
+    caption = escape(block.caption)
+    wide = " wide" * (len(names) > NARROW_COLUMNS and letters > NARROW_LETTERS)
     body = f"<thead><tr>{head}</tr></thead><tbody><tr>{'</tr><tr>'.join(rows)}</tr></tbody>"
     html = f'<table class="computed{wide} {NO_MATH}"><caption>{caption}</caption>{body}</table>'
     if block.folded:
