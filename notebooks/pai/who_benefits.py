@@ -111,7 +111,7 @@ helper = stats.norm.isf(modifiers.loc["pep", "p"] / 2)
 show_agreement(
     {"earlier pancreatitis (pep)": (observed["pep_yes"], helper)},
     "The largest score, in standard errors.",
-    digits=1,
+    digits=2,
     tolerance=0.3,
 )
 

@@ -1,6 +1,7 @@
 """The average effect and its modifiers, against statsmodels and simulated truth."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from pai_adapt import (
@@ -88,3 +89,15 @@ def test_a_control_arm_turns_the_effect_round_and_travels_with_the_rule(tmp_path
         fit_rule(turned).validate(usual)
     with pytest.raises(InputError, match="control arm 'C'"):
         Trial.from_frame(table, control="C", **roles)
+
+
+def test_quarters_of_risk_do_not_sort_the_folds_when_nothing_predicts():
+    """A fold's first arm does worst where its training mean is best, which would fake a trend."""
+    roles = {"outcome": "y", "treatment": "arm", "predictors": "x*", "better": "lower"}
+    rng, trends = np.random.default_rng(0), []
+    for _ in range(60):
+        table = pd.DataFrame(rng.normal(size=(120, 3)), columns=["x1", "x2", "y"])
+        trial = Trial.from_frame(table.assign(arm=np.arange(120) % 2), accept="*", **roles)
+        effects = evaluate_pai(trial, "advanced", repeats=1, n_jobs=1).effects_by_risk["effect"]
+        trends.append(effects.iloc[-1] - effects.iloc[0])
+    assert abs(np.mean(trends)) < 3 * pd.Series(trends).sem()

@@ -49,8 +49,8 @@ def for_page(notebook: NotebookNode) -> NotebookNode:
     """The chapter with all but its method folded, and with the searches that should find it."""
     page = copy.deepcopy(notebook)
     title, _, opening = page.cells[0].source.partition("\n")
-    terms = page.metadata["book"].get("search", [])
-    entries = "".join(f"```{{index}} ! {term}\n```\n" for term in terms)
+    terms = ", ".join(f"! {term}" for term in page.metadata["book"].get("search", []))
+    entries = f"```{{index}} {terms}\n```\n" if terms else ""
     # A search quotes what follows the entries.
     page.cells[0].source = f"{title}\n\n{entries}{opening}"
     for cell in page.cells:

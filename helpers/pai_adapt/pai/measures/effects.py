@@ -29,20 +29,22 @@ class Adjusted:
     @classmethod
     def of(cls, trial: Trial, seed: int) -> Self:
         data, n = trial.arrays(), len(trial)
-        prognosis, loss, scores = np.zeros(n), np.zeros(n), np.zeros((n, len(trial.arms)))
+        prognosis, residuals = np.zeros((2, n))
+        scores = np.zeros((n, len(trial.arms)))
         for training in cross_fit(data, trial.cluster, seed)[1]:
             rows, test = training.rows, ~training.rows
             weights = np.eye(len(trial.arms))[data.arm[rows]] / training.propensity[rows]
             means = training.loss[rows] @ weights / np.maximum(weights.sum(axis=0), 1e-9)
-            predicted = training.expected(training.loss - means[data.arm], False)[:, None] + means
-            prognosis[test], loss[test] = predicted[test, 0], training.loss[test]
+            expected = training.expected(training.loss - means[data.arm], False)
+            predicted = expected[:, None] + means
+            # A fold's training mean runs against its own outcomes, so it must not rank patients.
+            prognosis[test] = expected[test] - expected.mean()
+            residuals[test] = (training.loss - predicted[:, 0])[test]
             scores[test] = (training.scores(predicted + data.cost) - data.cost)[test]
         means = scores.mean(axis=0)
-        residuals = loss - prognosis - (means - means[0])[data.arm]
-        return cls(
-            trial,
-            *(trial.sign * each for each in (prognosis, residuals - residuals.mean(), scores)),
-        )
+        residuals -= (means - means[0])[data.arm]
+        parts = prognosis + means[0], residuals - residuals.mean(), scores
+        return cls(trial, *(trial.sign * each for each in parts))
 
     def effect(self, arm: int, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
         """That arm minus the first, with a 95% interval and a two-sided p-value."""
