@@ -91,6 +91,11 @@ risks = {
     name: smf.logit("y ~ " + " + ".join(terms), training).fit(disp=False).predict(validation)
     for name, terms in models.items()
 }
+
+# %% [markdown]
+# A model's curve is its mean distance from each threshold. The helper must give the same.
+
+# %%
 grid = np.arange(1, 100) / 100
 one_run = {name: np.abs(p.to_numpy() - grid[:, None]).mean(axis=1) for name, p in risks.items()}
 

@@ -178,7 +178,8 @@ show_table(
 # ## The spread over simulated trials
 #
 # A stand-in is one random draw, and it could agree with the paper by luck. So we draw many, with
-# 2 × 5-fold cross-validation each.
+# 2 × 5-fold cross-validation each. Leave-one-out makes *d* erratic, so the traditional pipeline can
+# also stray far below zero.
 
 # %%
 with on_cluster(scheduler):

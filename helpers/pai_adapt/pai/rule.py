@@ -133,6 +133,7 @@ class Rule:
 
 def _checksum(predictors: np.ndarray, trial: Trial) -> str:
     """One number for all patients together, from which no patient can be read."""
+    # Equal numbers must have equal bits, which −0.0 and the kinds of NaN do not.
     rows = pd.DataFrame(np.column_stack([predictors, trial.outcome]).round(6) + 0.0).fillna(np.inf)
     return f"{pd.util.hash_pandas_object(rows, index=False).to_numpy().sum():x}"
 
