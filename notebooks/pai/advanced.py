@@ -168,7 +168,7 @@ helper = evaluate_pai(small, "advanced", folds, repeats=1, seed=seed, n_jobs=1)
 ours, _ = cross_validate(model, PredefinedSplit(helper.folds[0]).split())
 np.testing.assert_allclose(ours, helper.patients[["predicted_A", "predicted_B"]])
 show_agreement(
-    {"Cohen's d": (cohens_d(ours), helper.summary["cohens_d"])},
+    {"Cohen's d": (cohens_d(ours), helper.measures["cohens_d"])},
     "The advanced pipeline on the helper's first split of the simulated patients.",
 )
 
@@ -193,13 +193,13 @@ show(figure, f"Cohen's d in {repeats} random splits of one simulated trial.")
 show_table(
     describe.paper_table({"advanced": result}), "Simulated stand-in: means over repetitions (SD)."
 )
-summary, d = result.summary, result.repetitions["cohens_d"]
+measures, d = result.measures, result.repetitions["cohens_d"]
 
 # %%
 say(f"""
-The mean *d* is {summary["cohens_d"]:.2f}, and {summary["share_significant"]:.0%} of repetitions
+The mean *d* is {measures["cohens_d"]:.2f}, and {measures["share_significant"]:.0%} of repetitions
 are significant. The split alone moves *d* from {d.min():.2f} to {d.max():.2f}. Held-out predictions
-correlate {summary["correlation"]:.2f} with the outcome. That is prognosis: knowing
+correlate {measures["correlation"]:.2f} with the outcome. That is prognosis: knowing
 who will do well is not knowing who will do better on which treatment.
 """)
 
@@ -220,9 +220,9 @@ who will do well is not knowing who will do better on which treatment.
 
 # %% tags=["solution"]
 leaky = Pipeline(PerArmModel(), leakage="selection")
-leaked = evaluate_pai(trial, leaky, folds, repeats, seed).summary
+leaked = evaluate_pai(trial, leaky, folds, repeats, seed).measures
 say(f"""
-The mean *d* goes from {summary["cohens_d"]:.2f} to {leaked["cohens_d"]:.2f}, with
+The mean *d* goes from {measures["cohens_d"]:.2f} to {leaked["cohens_d"]:.2f}, with
 {leaked["share_significant"]:.0%} of repetitions significant. The
 [simulation study](simulation_study.ipynb) repeats this over many trials.
 """)

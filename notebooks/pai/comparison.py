@@ -125,7 +125,7 @@ helper = evaluate_pai(small, "mixed", repeats=1, seed=seed, n_jobs=1)
 ours = mixed(PredefinedSplit(helper.folds[0]).split())
 np.testing.assert_allclose(ours, helper.patients[["predicted_A", "predicted_B"]])
 show_agreement(
-    {"Cohen's d": (cohens_d(ours), helper.summary["cohens_d"])},
+    {"Cohen's d": (cohens_d(ours), helper.measures["cohens_d"])},
     "The mixed pipeline on the helper's first split of the simulated patients.",
 )
 

@@ -51,8 +51,8 @@ uniform = evaluate_pai(stand_in("Protect-AD", seed, average_effect=average_effec
 
 # %%
 say(f"""
-The paper's test gives *d* = {uniform.summary["cohens_d"]:.2f} and is significant in
-{uniform.summary["share_significant"]:.0%} of repetitions. Yet all that the rule can add to "B for
+The paper's test gives *d* = {uniform.measures["cohens_d"]:.2f} and is significant in
+{uniform.measures["share_significant"]:.0%} of repetitions. Yet all that the rule can add to "B for
 everyone" is harm. It sends {uniform.arms.loc["A", "share_recommended"]:.1%} of patients to A, and
 anyone sent there loses {average_effect:g} points.
 """)

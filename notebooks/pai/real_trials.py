@@ -154,7 +154,7 @@ births = Trial.from_frame(
 )
 result = evaluate_pai(births, "advanced", repeats=min(repeats, 20), seed=seed, n_jobs=n_jobs)
 say(f"""
-Over {len(result.repetitions)} repetitions *d* is {result.summary["cohens_d"]:.2f}.
+Over {len(result.repetitions)} repetitions *d* is {result.measures["cohens_d"]:.2f}.
 {narrative.verdict_text(result)}
 """)
 

@@ -112,7 +112,7 @@ small = Trial.from_frame(
 helper = evaluate_pai(small, "traditional")
 np.testing.assert_allclose(predicted, helper.patients[["predicted_A", "predicted_B"]])
 show_agreement(
-    {"Cohen's d": (cohens_d(predicted), helper.summary["cohens_d"])},
+    {"Cohen's d": (cohens_d(predicted), helper.measures["cohens_d"])},
     "The traditional pipeline on the simulated stand-in's continuous predictors. The truth is 0.",
 )
 
@@ -160,7 +160,7 @@ show_table(describe.paper_table({"traditional": result}), "The result on the sim
 
 # %%
 runs = pd.DataFrame(
-    evaluate_pai(stand_in(name, seed + 1 + k).trial, "traditional").summary for k in range(trials)
+    evaluate_pai(stand_in(name, seed + 1 + k).trial, "traditional").measures for k in range(trials)
 )
 
 # %% tags=["hide-input"]
@@ -192,11 +192,11 @@ trials are significant. A sound test would give about 5%.
 
 # %% tags=["solution"]
 fresh = pd.Series(
-    rule.validate(stand_in(name, seed + 1 + k).trial).summary["cohens_d"] for k in range(trials)
+    rule.validate(stand_in(name, seed + 1 + k).trial).measures["cohens_d"] for k in range(trials)
 )
 say(f"""
 In {trials} fresh trials the mean *d* is {fresh.mean():.2f} (standard error {fresh.sem():.2f}),
-against {result.summary["cohens_d"]:.2f} by leave-one-out in the trial that chose the predictors.
+against {result.measures["cohens_d"]:.2f} by leave-one-out in the trial that chose the predictors.
 What is left is chance, and in arms of unequal size [a little imbalance](real_trials.ipynb).
 """)
 

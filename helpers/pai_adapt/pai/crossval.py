@@ -104,14 +104,12 @@ def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[tuple]:
     """What each pipeline fits on all patients, before any split: preprocessing, and selection."""
     everyone, leaks = Training(data, np.ones(len(data.arm), dtype=bool), seed), []
     for pipeline in pipelines:
-        prepared = everyone.prepared(pipeline.model.preprocessing) if pipeline.leaky else None
-        selects = prepared and pipeline.leakage == "selection"
-        leaks.append(
-            (
-                prepared,
-                pipeline.model.select(everyone.sample(prepared)) if prepared and selects else None,
-            )
-        )
+        prepared = selected = None
+        if pipeline.leaky:
+            prepared = everyone.prepared(pipeline.model.preprocessing)
+            if pipeline.leakage == "selection":
+                selected = pipeline.model.select(everyone.sample(prepared))
+        leaks.append((prepared, selected))
     return leaks
 
 

@@ -133,7 +133,8 @@ class PaiResult:
     @property
     def folds(self) -> pd.DataFrame:
         """The fold in which each patient was held out, with a column per repetition."""
-        return pd.DataFrame(np.transpose([run.fold for run in self.held_out]), self.patients.index)
+        folds = np.transpose([run.fold for run in self.held_out])
+        return pd.DataFrame(folds, self.trial.outcome.index)
 
     @property
     def verdict(self) -> str:

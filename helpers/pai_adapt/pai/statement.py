@@ -73,15 +73,10 @@ def rule_tree(trial: Trial, seed: int = 0) -> pd.DataFrame:
         conditions = (
             " and ".join(features.condition(*each) for each in leaf.conditions) or "everyone"
         )
-        losses = rule.fitted.predict(X[leaf.holds(X)][:1])
-        rows.append(
-            (
-                conditions,
-                rule.arms[rule.fitted.choose(losses)[0]],
-                leaf.holds(X).sum(),
-                np.diff(np.sort(losses[0]))[0],
-            )
-        )
+        members = X[leaf.holds(X)]
+        losses = rule.fitted.predict(members[:1])
+        arm = rule.arms[rule.fitted.choose(losses)[0]]
+        rows.append((conditions, arm, len(members), np.diff(np.sort(losses[0]))[0]))
     return pd.DataFrame(rows, columns=["if", "give", "patients", "predicted advantage"])
 
 

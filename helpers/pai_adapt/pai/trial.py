@@ -330,14 +330,19 @@ def _read_cost(cost: Mapping[Label, float] | Names, arms: list[str]) -> np.ndarr
     )
     amounts = np.zeros(len(arms))
     for arm, _, amount in (str(entry).rpartition(":") for entry in entries):
-        (position,) = find([arm], arms)
-        require_choice(
-            arms[position] if position >= 0 else arm, arms, "arm in cost, written as arm:amount:"
-        )
+        position = _position(arm, arms, "arm in cost, written as arm:amount:")
         amounts[position] = columns.as_numbers(pd.Series([amount], name="cost")).fillna(-1).item()
     if (amounts < 0).any():
         raise InputError("A cost is a burden of 0 or more, whichever direction is better.")
     return amounts
+
+
+def _position(arm: Label, arms: list[str], what: str) -> int:
+    """Where an arm is among the arms, however it is spelt."""
+    (position,) = find([arm], arms)
+    if position < 0:
+        require_choice(arm, arms, what)
+    return position
 
 
 def _choose_arms(recorded: pd.Series, arms: Names, control: Label | None) -> pd.Series:
@@ -347,9 +352,7 @@ def _choose_arms(recorded: pd.Series, arms: Names, control: Label | None) -> pd.
         require_choice(arm, known, f"arm in column {recorded.name!r}:")
     compared = [known[k] for k in sorted(set(found))]
     if control is not None:
-        (position,) = find([control], compared)
-        require_choice(compared[position] if position >= 0 else control, compared, "control arm")
-        compared.insert(0, compared.pop(position))
+        compared.insert(0, compared.pop(_position(control, compared, "control arm")))
     return recorded.cat.set_categories(compared, ordered=False)
 
 

@@ -69,13 +69,10 @@ def read_ratings(
     for name in table:
         sheet.refuse_misspelt(name, list(vocabulary))
     asked = INSTRUMENTS[instrument].query("studies == 'all'").index.difference(ADDITIONS)
-    needed = (
-        asked
-        if asked.isin(table.columns).any()
-        else []
-        if table.columns.isin(RISKS).any()
-        else RISKS
-    )
+    if asked.isin(table.columns).any():
+        needed = list(asked)
+    else:  # A sheet of judgements alone needs only one of them.
+        needed = [] if table.columns.isin(RISKS).any() else RISKS
     if absent := [name for name in ["study", *needed] if name not in table]:
         raise InputError(
             f"The sheet has no column for {listing(absent, 21)}. Start from the blank sheet."
