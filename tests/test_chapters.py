@@ -95,7 +95,7 @@ def test_a_chapter_refuses_values_that_its_text_does_not_fit(name, values, monke
 @pytest.mark.parametrize("name", sorted(CHAPTERS.keys() - {"welcome"}))
 def test_a_chapter_checks_its_method_and_sets_two_exercises(name):
     source = CHAPTERS[name].read_text(encoding="utf-8")
-    assert "show_agreement(" in source or "assert_allclose(" in source
+    assert "show_agreement(" in source
     assert source.count('tags=["solution"]') == 2
 
 

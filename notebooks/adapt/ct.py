@@ -166,6 +166,6 @@ lost = by_hand - np.abs(two_risks - grid[:, None]) @ (pooled @ share)
 say(f"""
 Nothing is lost from {risk[:3].max():.3g} to {risk[3:].min():.3g}, where the five ratings would be
 cut in that same place, nor below {risk.min():.3g} or above {risk.max():.3g}, where no rating
-changes the decision. In between, the loss in ADAPT is up to {lost.max():.4f}, at a threshold of
+changes the decision. Elsewhere, the loss in ADAPT is up to {lost.max():.4f}, at a threshold of
 {grid[lost.argmax()]:.3g}. A yes-or-no report builds somebody's threshold in.
 """)

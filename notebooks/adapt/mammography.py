@@ -27,9 +27,9 @@ prevalences: str = "0.005,0.02,0.1"
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import adapt_curve, load_data, rating_table
+from pai_adapt import adapt_curve, adapt_index, load_data, rating_table
 from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_table, start
+from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
 from pai_adapt.show.style import GREY, WIDTH, line, one_legend
 from sklearn.metrics import roc_auc_score, roc_curve
 
@@ -97,6 +97,13 @@ for prevalence in populations:
         curve = adapt_curve({name: table["risk"]}, weights=table["share"], thresholds=grid)
         np.testing.assert_allclose(adapt(rows, prevalence, grid), curve["adapt_predicted"])
         curves[prevalence, name] = curve
+
+pairs = {}
+for name, rows in tests.items():
+    table = rating_table(rows["diseased"], rows["non_diseased"], populations[0])
+    helper = adapt_index(table["risk"], threshold, table["share"])
+    pairs[name] = adapt(rows, populations[0], [threshold])[0], helper
+show_agreement(pairs, "ADAPT at the chosen threshold and the lowest prevalence.", digits=5)
 
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(
