@@ -17,7 +17,7 @@ from scipy.special import expit
 
 TRIALS, N, HORIZON = 400, 400, 3.0
 ROLES = {"treatment": "arm", "predictors": "*", "better": "lower", "accept": "*"}
-TIMED = {"outcome": "status", "time": "time", "horizon": HORIZON}
+TIMED = {"outcome": "status", "time": "time", "horizon": HORIZON, "better": "later"}
 # Rates of censoring that hide about this share of all event times.
 CENSORING = {"30%": 0.13, "70%": 1.1}
 KINDS = [
@@ -40,7 +40,7 @@ def false_help(level: str, dependent: bool, number: int) -> tuple[bool, float]:
     leaves = rng.exponential(1 / rate, N)
     table = X.assign(arm=arm, status=1 * (event < leaves), time=np.minimum(event, leaves))
     horizon = table.groupby("arm")["time"].quantile(0.9).min().clip(max=HORIZON)
-    trial = Trial.from_frame(table, **ROLES, **TIMED | {"horizon": horizon})
+    trial = Trial.from_frame(table, **ROLES | TIMED | {"horizon": horizon})
     return evaluate_pai(trial, repeats=1, seed=number, n_jobs=1).verdict == "helps", 1 - table[
         "status"
     ].mean()
@@ -53,7 +53,7 @@ def regret(kind: str, number: int) -> list[float]:
     event, leaves = rng.exponential(1 / rates[range(N), s.arm]), rng.uniform(0.5, 8, N)
     ended, seen = 1 * (event < leaves), np.minimum(event, leaves)
     free = (1 - np.exp(-HORIZON * rates[N:])) / rates[N:]
-    trial = Trial.from_frame(s.X.assign(arm=s.arm, status=ended, time=seen), **ROLES, **TIMED)
+    trial = Trial.from_frame(s.X.assign(arm=s.arm, status=ended, time=seen), **ROLES | TIMED)
     start = time.perf_counter()
     rule = fit_rule(trial)
     ours = time.perf_counter() - start
@@ -86,12 +86,7 @@ def dropout(number: int) -> list[float]:
         )
         result = evaluate_pai(trial, repeats=1, seed=number, n_jobs=1)
         # The truth is that of the rules as fitted, in all patients, whether they stayed or not.
-        if earlier:
-            moved = result.held_out[0].recommended - result.held_out[0].best_arm
-        else:  # Those who left were in no fold.
-            rule = fit_rule(trial)
-            advice = rule.recommend(X, accept="*")["recommended"].fillna(rule.best_arm)
-            moved = advice.astype(int) - int(rule.best_arm)
+        moved = result.held_out[0].recommended - result.held_out[0].best_arm
         gain, effect, measures = np.mean(moved * benefit), result.effects.iloc[1], result.measures
         row += [effect["effect"] + 1, effect["low"] < -1 < effect["high"]]
         row += [
@@ -136,7 +131,7 @@ if __name__ == "__main__":
         print(
             pd.DataFrame(
                 np.r_[rows.mean(axis=0), rows.std(axis=0) / TRIALS**0.5].reshape(4, 4),
-                ["all visits", "completers", "SE", "SE"],
+                ["all visits", "last visit alone", "SE", "SE"],
                 names,
             ).round(3)
         )

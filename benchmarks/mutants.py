@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STATISTICS = ["adapt/*.py", "pai/result.py", "pai/measures/*.py", "read/survival.py"]
+STATISTICS = ["adapt/*.py", "pai/result.py", "pai/measures/*.py", "stats/*.py"]
 NOT_STATISTICS = ["plots.py", "inputs.py", "narrative.py", "cohort.py"]
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 SWAPS |= {ast.Lt: ast.Gt, ast.Gt: ast.Lt}

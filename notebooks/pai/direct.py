@@ -2,8 +2,8 @@
 # jupyter:
 #   book:
 #     quick:
-#       trials: 3
 #       repeats: 2
+#       trials: 3
 #     seconds: 20
 #   kernelspec:
 #     display_name: Python 3

@@ -2,8 +2,8 @@
 # jupyter:
 #   book:
 #     quick:
-#       repeats: 2
 #       forest_repeats: 1
+#       repeats: 2
 #     seconds: 70
 #   kernelspec:
 #     display_name: Python 3

@@ -22,6 +22,8 @@ data: str = ""  # the patients' file
 id: str = ""  # the column that identifies patients
 outcome: str = ""  # the outcome column, if it has another name than in the first trial
 treatment: str = ""  # the column with the arm, likewise
+censored: str = ""  # for a time to event, the labels for censoring, if others than in the first
+competing: str = ""  # the labels for endings that do no harm, likewise
 cluster: str = ""  # a column of clinics or therapists whose patients are not independent
 strata: str = ""  # columns, such as the site, between which the allocation ratio differed
 randomised: bool = True  # false for observational records
@@ -71,9 +73,11 @@ else:
         Text(narrative.effect_text(result)),
         Figure(plots.plot_gain(result), "gain", "The gain per patient, with 90% intervals."),
         Table(describe.effects_table(result), "The outcome by arm.", narrative.digits(result)),
+        Table(describe.sizes_table(result), "The adjusted effect, and the conventional measures."),
         Facts({**result.summary, "verdict": result.verdict}),
         Csv("arms", result.arms),
         Csv("effects", result.effects),
+        Csv("effect_sizes", result.effect_sizes),
     )
 
 # %%

@@ -22,12 +22,13 @@ data: str = ""  # the trial's file, a row per patient, or the PAI authors' input
 outcome: str = ""  # the outcome column
 treatment: str = ""  # the column with the arm
 predictors: str = ""  # baseline columns or patterns, such as age,bl_*
-better: str = ""  # lower or higher: the good direction of the outcome
+better: str = ""  # lower or higher; for a time to event, later or sooner
 id: str = ""  # the column that identifies patients
-event: str = ""  # the label that counts as 1 in a binary outcome, unless 1/0 or yes/no
+event: str = ""  # the label of the event, unless 1/0 or yes/no; for a time, one or several
 time: str = ""  # the column of follow-up times, for a time to event
 horizon: float = None  # the time up to which event-free time counts
-censored: str = ""  # the labels for censoring, unless 0 or no; further labels compete
+censored: str = ""  # the labels for censoring, unless 0 or no
+competing: str = ""  # the labels for endings that do no harm
 visit: str = ""  # the column of visits, in a long file; name the patient with id
 at: str = ""  # the visit whose score is the outcome
 earlier: str = ""  # in a wide file, the columns of earlier scores, in order
@@ -81,7 +82,6 @@ from pai_adapt.pai import describe, narrative, plots
 from pai_adapt.pai.inputs import read_inputs, with_ids
 from pai_adapt.pai.measures.benefit import (
     balance,
-    dropout_weighted_gain,
     overlap,
     smallest_detectable_gain,
 )
@@ -117,20 +117,27 @@ example = (
     "These data are simulated. No file was given, so this is an example in which the better arm "
     "depends on age and anxiety sensitivity (asi)."
 )
-weighted, digits = dropout_weighted_gain(result), narrative.digits(result)
+digits = narrative.digits(result)
 report.add(
     Text("" if data else example),
     Heading("Verdict"),
     Text(narrative.verdict_text(result), lead=True),
     Text(narrative.dropped_text(result)),
-    Text(narrative.patients_text(result, weighted)),
-    Facts({**result.summary, **weighted, "verdict": result.verdict, "simulated": not data}),
+    Text(narrative.patients_text(result)),
+    Facts({**result.summary, "verdict": result.verdict, "simulated": not data}),
     Heading("The average effect"),
     Text(narrative.effect_text(result)),
     Table(
         describe.effects_table(result), "The outcome by arm, and each arm minus the first.", digits
     ),
+    Table(
+        describe.sizes_table(result),
+        f"Against {trial.arms[0]}. The adjusted effect is for everyone randomised. The "
+        "conventional measures are unadjusted, among the patients with an outcome."
+        + (" The hazard ratio is cause-specific, up to the horizon." if time else ""),
+    ),
     Csv("effects", result.effects),
+    Csv("effect_sizes", result.effect_sizes),
 )
 if time:
     report.add(Figure(plots.plot_survival(trial), "survival", "Freedom from the event, by arm."))
@@ -223,7 +230,7 @@ report.add(
     Text(reading_notes(inputs.table)),
     Table(
         trial.flow.rename(columns={"left_out": "left out"}).join(trial.attendance.astype(object)),
-        "Patient flow. Those left out lack an outcome or are not in a compared arm.",
+        "Patient flow. Those left out are not in a compared arm.",
     ),
     Table(columns, "How each predictor was read, and why it was dropped if it was.", folded=True),
     Table(

@@ -10,10 +10,10 @@ from scipy.interpolate import CubicSpline
 from scipy.special import expit, logit
 
 from pai_adapt.adapt.cohort import Cohort, Design, Risks, read_cohort
-from pai_adapt.adapt.estimate import Z, thresholds_passed, wilson
-from pai_adapt.adapt.logistic import fit_logistic
+from pai_adapt.adapt.estimate import thresholds_passed
 from pai_adapt.errors import require_count
-from pai_adapt.read.survival import incidence
+from pai_adapt.stats.intervals import Z
+from pai_adapt.stats.regression import fit_regression
 
 KNOTS = [0.05, 0.35, 0.65, 0.95]
 
@@ -31,12 +31,9 @@ def calibration_table(
     for name, risk in cohort.risks.items():
         group = thresholds_passed(risk, _quantiles(risk, np.arange(1, groups) / groups, cohort))
         for members in (group == number for number in np.flatnonzero(np.bincount(group))):
-            fit = incidence(cohort.endings[members], cohort.weight[members])
-            influence = np.zeros(len(risk))
-            influence[members], p = fit.influence, min(fit.estimate, 1.0)
             predicted = np.average(risk[members], weights=cohort.weight[members])
-            ends = wilson(p, cohort.error(influence), cohort.size(members))
-            rows.append((name, int(cohort.counts[members].sum()), predicted, p, *ends))
+            observed = cohort.proportion(cohort.y * members, 1.0 * members)
+            rows.append((name, int(cohort.counts[members].sum()), predicted, *observed))
     return pd.DataFrame(rows, columns=["model", "patients", "predicted", "observed", "low", "high"])
 
 
@@ -61,21 +58,17 @@ def calibration_curve(risks: Risks, outcome: ArrayLike, **design: Unpack[Design]
 
 
 def calibration_measures(risk: np.ndarray, cohort: Cohort) -> dict[str, float]:
-    y, weight = cohort.resolved
     x, ones = log_odds(risk), np.ones(len(risk))
     measures: dict[str, float] = {}
     designs = {"intercept": (ones[None], x), "slope": (np.array([ones, x]), 0 * x)}
     for name, (X, offset) in designs.items():
         slopes, influence = _regress(X, cohort, offset)
         measures |= cohort.interval(f"calibration_{name}", slopes[-1], influence[-1])
-    observed, expected = incidence(cohort.endings, cohort.weight), max(cohort.weight @ risk, 1e-300)
-    ratio = cohort.interval(
-        "observed_expected",
-        np.log(observed.estimate / expected),
-        observed.influence / observed.estimate - risk / expected + 1,
-    )
+    observed, expected = cohort.weight @ cohort.y, max(cohort.weight @ risk, 1e-300)
+    influence = cohort.y / observed - risk / expected
+    ratio = cohort.interval("observed_expected", np.log(observed / expected), influence)
     basis = _spline(x, cohort)(x)
-    smooth = expit(fit_logistic(basis, y, weight)[0] @ basis)
+    smooth = expit(_regress(basis, cohort)[0] @ basis)
     measures |= {name: np.exp(value) for name, value in ratio.items()}
     return measures | {
         "ici": cohort.weight @ np.abs(smooth - risk),
@@ -123,9 +116,8 @@ def _spline(x: np.ndarray, cohort: Cohort) -> Callable[[np.ndarray], np.ndarray]
 def _regress(
     X: np.ndarray, cohort: Cohort, offset: np.ndarray | float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Logistic slopes, and each row's influence on them."""
-    y, weight = cohort.resolved
-    slopes, information = fit_logistic(X, y, weight, offset)
-    return slopes, np.linalg.pinv(information) @ X * (
-        (y - expit(slopes @ X + offset)) * weight / cohort.weight
-    )
+    """Logistic slopes, or NaN if there is no finite fit, and each row's influence on them."""
+    fit = fit_regression(X.T, cohort.y, weight=cohort.weight, offset=offset)
+    determined = fit.converged and np.linalg.matrix_rank(fit.information) == len(X)
+    slopes = np.where(determined, fit.slopes, np.nan)
+    return slopes, np.linalg.pinv(fit.information) @ X * (cohort.y - expit(slopes @ X + offset))

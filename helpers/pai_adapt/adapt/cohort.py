@@ -13,24 +13,28 @@ from scipy import sparse, special
 
 from pai_adapt.errors import InputError, refuse_rows, require_choice
 from pai_adapt.read import columns
+from pai_adapt.read.endings import read_binary, read_endings
 from pai_adapt.read.labels import as_labels, recode
-from pai_adapt.read.outcomes import Binary, TimeToEvent
-from pai_adapt.read.survival import EVENT, at_horizon, incidence
+from pai_adapt.stats.intervals import Z, cluster_sums, degrees_of_freedom, proportion_interval
+from pai_adapt.stats.survival import CENSORED, EVENT, at_horizon, require_followed, stand_ins
 
 Risks = ArrayLike | Mapping[str, ArrayLike]
 Thresholds = columns.Names
 
+COLUMN_ROLES = ["time", "weights", "counts", "cluster"]
 MAX_ROWS = 20_000_000
 MAX_MODELS = 50
 MIN_CLUSTERS = 10
 MAX_THRESHOLDS = 2_001
+# Censoring may change with a risk along a line, and in steps at these SDs from its mean.
+SOFT_STEPS = (-1.0, -0.33, 0.33, 1.0)
 DEFAULT_THRESHOLDS = np.arange(1, 100) / 100
 
 
 class Design(TypedDict, total=False):
     """How the rows were sampled and followed up. `adapt_curve` documents each option."""
 
-    event: columns.Label | None
+    event: columns.Names
     prevalence: float | None
     weights: ArrayLike | None
     counts: ArrayLike | None
@@ -43,129 +47,112 @@ class Design(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Cohort:
-    """The complete rows. With event times they are in time order, the censored last in a tie.
+    """The complete rows, which `rows` picks from the input.
 
-    `weight` sums to 1. `variance` is each row's share in the variance of a mean: its squared
-    weight, or less if the row stands for several patients. `time` stops at the horizon.
-    `rows` picks these rows, in this order, from the input.
+    `outcome` is 1 or 0. Under censoring it is a stand-in with the same expected value, and
+    `followed` is the share of the time to the horizon for which each row's fate is known.
+    `weight` sums to 1, and `counts` are how many patients each row stands for.
     """
 
     risks: dict[str, np.ndarray]
-    status: np.ndarray | None
-    time: np.ndarray | None
+    outcome: np.ndarray | None
+    followed: np.ndarray | None
     weight: np.ndarray
-    variance: np.ndarray
+    counts: np.ndarray
+    cluster: np.ndarray | None
     rows: np.ndarray | slice
     fixed_prevalence: bool
-    n: float
     n_left_out: float
-    cluster: np.ndarray | None
+
+    @property
+    def y(self) -> np.ndarray:
+        if self.outcome is None:
+            raise InputError("These measures need outcomes. Pass the outcome.")
+        return self.outcome
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """Each row's share in the variance of a mean."""
+        return self.weight**2 / self.counts
 
     @cached_property
     def spread(self) -> sparse.csr_array:
-        """Rows × independent units. The variance of a mean is the sum of (influence @ spread)².
-
-        Clusters get the jackknife's correction for leverage, and a widening from z to t.
-        """
+        """Rows × clusters. The variance of a mean is the sum of (influence @ spread)²."""
         assert self.cluster is not None
-        share = np.bincount(self.cluster, self.weight)
-        widening = special.stdtrit(len(share) - 1, 0.975) / special.ndtri(0.975)
-        scale = widening * np.sqrt(1 - 1 / len(share)) / (1 - share)
-        rows = np.arange(len(self.cluster))
-        return sparse.csr_array((self.weight * scale[self.cluster], (rows, self.cluster)))
-
-    @property
-    def endings(self) -> np.ndarray:
-        if self.status is None:
-            raise InputError("These measures need outcomes. Pass the outcome.")
-        return self.status
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return np.rint(self.weight**2 / self.variance)
-
-    @cached_property
-    def resolved(self) -> tuple[np.ndarray, np.ndarray]:
-        """A binary outcome with weights. The censored have passed theirs on to later rows."""
-        weight = self.weight if self.time is None else incidence(self.endings, self.weight).mass
-        return 1.0 * (self.endings == EVENT), weight
-
-    def size(self, members: np.ndarray) -> float:
-        """How many equally weighted patients these rows are worth."""
-        return self.weight[members].sum() ** 2 / self.variance[members].sum()
+        t = special.stdtrit(degrees_of_freedom(len(self.cluster), self.cluster), 0.975)
+        scale = t / Z * np.sqrt(1 - 1 / (self.cluster.max() + 1))
+        return cluster_sums(self.cluster, self.weight) * (scale * self.weight[:, None])
 
     def by_unit(self, influence: np.ndarray) -> np.ndarray:
         """From derivatives by each row's weight, terms whose cross-product is the covariance."""
-        for group in (self.status == 0, self.status == 1) if self.fixed_prevalence else ():
-            # Cases and controls were sampled apart, so each has its own mean.
-            influence = influence - group * (influence @ (group * self.weight))[..., None] / (
-                group @ self.weight
-            )
-        return (
-            influence * np.sqrt(self.variance) if self.cluster is None else influence @ self.spread
-        )
+        if self.fixed_prevalence:  # Cases and controls were sampled apart: each has its own mean.
+            for group in (self.y, 1 - self.y):
+                mean = influence @ (group * self.weight) / (group @ self.weight)
+                influence = influence - group * mean[..., None]
+        if self.cluster is None:
+            return influence * np.sqrt(self.variance)
+        return influence @ self.spread
 
     def error(self, influence: np.ndarray) -> float:
         return float(np.linalg.norm(self.by_unit(influence)))
 
     def interval(self, name: str, estimate: float, influence: np.ndarray) -> dict[str, float]:
-        margin = special.ndtri(0.975) * self.error(influence)
+        margin = Z * self.error(influence)
         return {name: estimate, f"{name}_low": estimate - margin, f"{name}_high": estimate + margin}
+
+    def proportion(self, part: np.ndarray, whole: np.ndarray) -> tuple[float, float, float]:
+        """The ratio of two totals, with Wilson's interval for the size that its error implies."""
+        total = self.weight @ whole
+        ratio = self.weight @ part / total
+        error = self.error((part - ratio * whole) / total)
+        p, members = float(np.clip(ratio, 0, 1)), whole.clip(0, 1)
+        size = (self.weight @ members) ** 2 / (self.variance @ members)
+        implied = p * (1 - p) / error**2 if error > 1e-10 and 0 < p < 1 else size
+        if self.followed is not None:  # Stand-ins for the censored are alike, but prove nothing.
+            implied = min(implied, size * np.average(self.followed, weights=self.weight * members))
+        return p, *proportion_interval(p, implied)
 
 
 def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Cohort:
     """Check the arguments of `adapt_curve`."""
     _check_design(design, outcome is not None)
-    models, event, horizon = _named(risks), design.get("event"), design.get("horizon")
-    given = {"outcome": outcome} | {
-        key: design.get(key) for key in ("time", "weights", "counts", "cluster")
-    }
+    models = _named(risks)
+    given = {"outcome": outcome, **{role: design.get(role) for role in COLUMN_ROLES}}
     given = {role: values for role, values in given.items() if values is not None}
     series = as_series([*models.items(), *given.items()])
-    read = [_read_risks(column) for column in series[: len(models)]]
-    for role, column in zip(given, series[len(models) :], strict=True):
-        if role == "cluster":
-            ids = as_labels(column)
-            read.append(recode(ids, range(len(ids.cat.categories))))
-        elif role != "outcome":
-            read.append(_read_amounts(column, whole=role == "counts"))
-        elif horizon is None:
-            read.append(Binary(column.name, event).read(column))
-        else:
-            read.append(TimeToEvent(column.name, event, design.get("censored")).read(column))
+    predicted = dict(zip(models, map(_read_risks, series[: len(models)]), strict=True))
+    read = {
+        role: _read_role(role, column, design)
+        for role, column in zip(given, series[len(models) :], strict=True)
+    }
 
-    arrays = [column.to_numpy() for column in read]
-    incomplete = np.logical_or.reduce([np.isnan(values) for values in arrays])
-    if design.get("missing") != "drop" and incomplete.any():
-        advice = 'is missing. Fill it in, or pass missing="drop" to leave such rows out'
-        for column in read:
-            refuse_rows(column, column.isna(), advice)
-    by_role = dict(zip(given, arrays[len(models) :], strict=True))
-    count = by_role.get("counts", np.ones(len(incomplete)))
-    mass = count * by_role["weights"] if "weights" in given else count
+    incomplete = _incomplete([*predicted.values(), *read.values()], design.get("missing"))
+    counts = read["counts"].to_numpy() if "counts" in read else np.ones(len(incomplete))
+    mass = counts * read["weights"].to_numpy() if "weights" in read else counts
     usable = ~incomplete & (mass > 0)
     if not usable.any():
         raise InputError("No row is complete with a weight above 0, so there is nothing to score.")
-    n_left_out = np.nan_to_num(count[incomplete], nan=1).sum()
-    rows: np.ndarray | slice = slice(None) if usable.all() else np.flatnonzero(usable)
+    rows = slice(None) if usable.all() else np.flatnonzero(usable)
+    kept = {name: column.to_numpy()[rows] for name, column in predicted.items()}
+    values = {role: column.to_numpy()[rows] for role, column in read.items()}
 
-    status, times = None, None
-    if outcome is not None:
-        status = by_role["outcome"][rows].astype(np.int8)
-        _require_event(status, series[len(models)].name)
-    if status is not None and horizon is not None:
-        status, times = at_horizon(status, by_role["time"][rows], horizon)
-        order = np.lexsort((status, times))
-        rows, status, times = np.arange(len(mass))[rows][order], status[order], times[order]
-    cluster = pd.factorize(by_role["cluster"][rows])[0] if "cluster" in given else None
-    if cluster is not None and cluster.max() + 1 < MIN_CLUSTERS:
-        raise InputError(f"There are {cluster.max() + 1} clusters; intervals need {MIN_CLUSTERS}.")
-    prevalence = design.get("prevalence")
-    weight, count = _normalise(mass[rows], status, prevalence), count[rows]
-    kept = {name: values[rows] for name, values in zip(models, arrays, strict=False)}
-    variance, fixed = weight**2 / count, prevalence is not None
+    weight, y, followed = mass[rows] / mass[rows].sum(), values.get("outcome"), None
+    if y is not None:
+        _require_event(y, read["outcome"].name)
+        if (horizon := design.get("horizon")) is not None:
+            patients = weight * counts[rows].sum()
+            y, followed = _by_horizon(y, values["time"], horizon, kept, patients)
+        weight = _with_prevalence(weight, y, design.get("prevalence"))
     return Cohort(
-        kept, status, times, weight, variance, rows, fixed, count.sum(), n_left_out, cluster
+        risks=kept,
+        outcome=y,
+        followed=followed,
+        weight=weight,
+        counts=counts[rows],
+        cluster=_number_clusters(values["cluster"]) if "cluster" in values else None,
+        rows=rows,
+        fixed_prevalence=design.get("prevalence") is not None,
+        n_left_out=np.nan_to_num(counts[incomplete], nan=1).sum(),
     )
 
 
@@ -241,12 +228,56 @@ def _read_risks(column: pd.Series) -> pd.Series:
     return risks
 
 
-def _read_amounts(column: pd.Series, whole: bool) -> pd.Series:
+def _read_role(role: str, column: pd.Series, design: Design) -> pd.Series:
+    if role == "outcome" and design.get("time") is None:
+        return read_binary(column, design.get("event"))
+    if role == "outcome":
+        endings = read_endings(column, design.get("event"), design.get("censored"))
+        return recode(as_labels(column), endings.values())
+    if role == "cluster":
+        ids = as_labels(column)
+        return recode(ids, range(len(ids.cat.categories)))
     amounts = columns.as_numbers(column)
     refuse_rows(column, amounts < 0, "is negative. Correct it")
-    if whole:
+    if role == "counts":
         refuse_rows(column, amounts % 1 > 0, "is not a whole count. Pass it as weights")
     return amounts
+
+
+def _incomplete(read: list[pd.Series], missing: str | None) -> np.ndarray:
+    incomplete = np.logical_or.reduce([np.isnan(column.to_numpy()) for column in read])
+    if missing != "drop" and incomplete.any():
+        advice = 'is missing. Fill it in, or pass missing="drop" to leave such rows out'
+        for column in read:
+            refuse_rows(column, column.isna(), advice)
+    return incomplete
+
+
+def _by_horizon(
+    status: np.ndarray,
+    time: np.ndarray,
+    horizon: float,
+    risks: dict[str, np.ndarray],
+    patients: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Whether the event came by the horizon. Censoring may follow any of the risks."""
+    status, time = at_horizon(status, time, horizon)
+    if not (status == CENSORED).any():
+        return 1.0 * (status == EVENT), None
+    require_followed(status, time, horizon, counts=patients)
+    risk = np.column_stack(list(risks.values()))
+    log_hazard = np.log(-np.log1p(-risk.clip(1e-4, 1 - 1e-4)))
+    log_hazard = (log_hazard - log_hazard.mean(axis=0)) / (log_hazard.std(axis=0) + 1e-9)
+    X = np.hstack([log_hazard, *(np.tanh(3 * (log_hazard - place)) for place in SOFT_STEPS)])
+    y = stand_ins(time, status, np.ones_like, X[:, np.ptp(X, axis=0) > 0], patients)
+    return y, np.where(status == CENSORED, time / horizon, 1)
+
+
+def _number_clusters(ids: np.ndarray) -> np.ndarray:
+    cluster = pd.factorize(ids)[0]
+    if cluster.max() + 1 < MIN_CLUSTERS:
+        raise InputError(f"There are {cluster.max() + 1} clusters; intervals need {MIN_CLUSTERS}.")
+    return cluster
 
 
 def _check_design(design: Design, has_outcome: bool) -> None:
@@ -270,15 +301,15 @@ def _require_event(status: np.ndarray, name: Hashable) -> None:
         )
 
 
-def _normalise(mass: np.ndarray, status: np.ndarray | None, prevalence: float | None) -> np.ndarray:
-    if status is not None and (status == EVENT).all():
+def _with_prevalence(weight: np.ndarray, y: np.ndarray, prevalence: float | None) -> np.ndarray:
+    if (y == 1).all():
         raise InputError("Every patient has the event. Pass both events and non-events.")
-    if status is None or prevalence is None:
-        return mass / mass.sum()
+    if prevalence is None:
+        return weight
     if not isinstance(prevalence, Real) or not 0 < float(prevalence) < 1:
         raise InputError(
             f"The prevalence must lie between 0 and 1, not {prevalence!r}. "
             "Divide a percentage by 100."
         )
-    shares = np.array([1 - float(prevalence), float(prevalence)])
-    return mass * (shares / np.bincount(status, mass))[status]
+    cases = weight @ y
+    return weight * np.where(y, float(prevalence) / cases, (1 - float(prevalence)) / (1 - cases))

@@ -40,7 +40,7 @@ def adapt_curve(
     thresholds : array-like, optional
         The default is 0.01, 0.02, ..., 0.99.
     event : optional
-        The label of the event. Not needed for 1/0, yes/no or TRUE/FALSE.
+        The label of the event; with `time`, one or several. Not needed for 1/0 or yes/no.
     prevalence : float, optional
         The population's prevalence, for a case-control sample. The risks are used as given.
     weights, counts : array-like, optional
@@ -49,6 +49,7 @@ def adapt_curve(
         The patient, where each has several rows, or the hospital. Intervals then allow for it.
     time, horizon : optional
         Follow-up times, and the time by which the risks predict the event, in the same unit.
+        Censoring may depend on the risks.
     censored : optional
         The labels for censoring, if not just 0 or no. All further labels are competing events.
     missing : {"refuse", "drop"}
@@ -78,7 +79,7 @@ def adapt_curve(
     ]
     rows = np.concatenate([rows[as_given] for rows, _ in parts])
     table = pd.DataFrame(rows.view(float).reshape(len(rows), -1), columns=rows.dtype.names)
-    if band and cohort.status is not None:
+    if band and cohort.outcome is not None:
         centre = table["adapt_observed"]
         multipliers = np.repeat([each for _, (each,) in parts], len(as_given))
         margin = (table["adapt_high"] - centre) * multipliers / estimate.Z
@@ -94,7 +95,7 @@ def read_harms(harm: Harm, cohort: Cohort) -> dict[str, float]:
         require_choice(name, cohort.risks, "model in harm:")
         if not isinstance(value, Real) or not 0 <= float(value) < 1:
             raise InputError(f"A harm must be at least 0 and under 1, not {value!r}.")
-    if cohort.status is None and any(harms.values()):
+    if cohort.outcome is None and any(harms.values()):
         raise InputError("A harm is subtracted from observed benefit. Pass the outcome too.")
     return dict.fromkeys(cohort.risks, 0.0) | harms
 
@@ -108,7 +109,7 @@ def _score(
     cohort: Cohort, risk: np.ndarray, harm: float, t: np.ndarray
 ) -> tuple[np.ndarray, list[estimate.Noise]]:
     passed, weighted = estimate.thresholds_passed(risk, t), cohort.weight * risk
-    cells = None if cohort.status is None else estimate.Cells(cohort, t, [passed])
+    cells = None if cohort.outcome is None else estimate.Cells(cohort, t, [passed])
     bins, weight = (passed, cohort.weight) if cells is None else (cells.passed[0], cells.weight)
     share_positive = estimate.tail_sums(bins, weight, len(t))
     promised = estimate.tail_sums(passed, weighted, len(t)) - t * share_positive
@@ -121,7 +122,11 @@ def _score(
         "adapt_perfect": perfect,
     }
     observed, noises = ({}, []) if cells is None else _observed(cells, harm)
-    scores |= observed | {"prevalence": prevalence, "n": cohort.n, "n_left_out": cohort.n_left_out}
+    scores |= observed | {
+        "prevalence": prevalence,
+        "n": cohort.counts.sum(),
+        "n_left_out": cohort.n_left_out,
+    }
     rows = np.empty(len(t), [(name, float) for name in scores])
     for name, values in scores.items():
         rows[name] = values
@@ -158,5 +163,4 @@ def _observed(
     called, cleared = positives.true + positives.false, 1 - prevalence - positives.false
     shares = {"sensitivity": positives.true / prevalence, "specificity": cleared / (1 - prevalence)}
     shares |= {"ppv": ratio(positives.true, called), "npv": ratio(cleared, 1 - called)}
-    # Under censoring, a part is estimated apart from its whole, and can slightly exceed it.
     return scores | {name: share.clip(0, 1) for name, share in shares.items()}, [(influence, error)]

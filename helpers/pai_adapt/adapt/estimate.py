@@ -6,17 +6,14 @@ per threshold and a column per cell, scaled so that its cross-product is the cov
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from statistics import NormalDist
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from pai_adapt.adapt.cohort import Cohort
-from pai_adapt.read.survival import CENSORED, EVENT, incidence
+from pai_adapt.stats.intervals import ALPHA, Z
 
-LEVEL = 0.95
-Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 # A risk this close to a threshold, relatively, is tied with it: the rounding error of float32.
 TIE = 1.2e-7
 # Imagined patients of each kind (true and false, positive and negative) added to a variance.
@@ -46,70 +43,89 @@ class Positives:
 
 
 class Cells:
-    """A cohort pooled by status, time and the thresholds passed under each of some models."""
+    """A cohort pooled by the thresholds passed under each of some models.
+
+    Each such group has a cell for non-events and, in the second half, one for events. A row puts
+    1 − y of its weight into the first and y into the second.
+    """
 
     def __init__(self, cohort: Cohort, thresholds: np.ndarray, passed: list[np.ndarray]) -> None:
-        assert cohort.status is not None
-        self.thresholds, self.fixed_prevalence = thresholds, cohort.fixed_prevalence
-        state, statuses = cohort.status, np.arange(2)
-        if cohort.time is not None:
-            new = np.append(True, (np.diff(cohort.time) != 0) | (np.diff(state) != 0))
-            state, statuses = new.cumsum() - 1, state[new]
-        shape = (len(statuses), *[len(thresholds) + 1] * len(passed))
-        cell = np.ravel_multi_index((state, *passed), shape)
-        keys = None
-        if cohort.time is not None:
-            keys, cell = np.unique(cell, return_inverse=True)
-        weight = np.bincount(cell, cohort.weight)
-        filled = np.flatnonzero(weight)
-        state, *self.passed = np.unravel_index(filled if keys is None else keys, shape)
-        self.status, self.weight = statuses[state], weight[filled]
-        variance = np.bincount(cell, cohort.variance)[filled]
-        self.scale, self.spread = np.sqrt(variance), None
-        if cohort.cluster is not None:
-            rows = np.arange(len(cell))
-            self.spread = (sparse.csr_array((np.ones(len(cell)), (cell, rows))) @ cohort.spread)[
-                filled
-            ]
-        self.event = self.status == EVENT
-        self.censoring = bool((self.status == CENSORED).any())
-        self.one_patient = [
-            variance[k].sum() / self.weight[k].sum() for k in (~self.event, self.event)
-        ]
-        overall = incidence(self.status, self.weight)
-        self.prevalence = overall.estimate
-        influence = self._by_unit(overall.influence, np.array(overall.unresolved / 2))
-        self.prevalence_influence = influence * (not self.fixed_prevalence)
+        self.cohort, self.thresholds, y = cohort, thresholds, cohort.y
+        shape = [len(thresholds) + 1] * len(passed)
+        self.group = passed[0] if len(passed) == 1 else np.ravel_multi_index(passed, shape)
+        everyone = np.bincount(self.group, cohort.weight)
+        self.filled = np.flatnonzero(everyone)
+        self.passed = [np.tile(each, 2) for each in np.unravel_index(self.filled, shape)]
+        self.event = np.repeat([False, True], len(self.filled))
+        events = self._totals(cohort.weight * y)
+        self.weight = np.append(everyone[self.filled] - events, events)
+        self.prevalence = float(events.sum())
+
+        # The rows' variances times 1, y and y², by group.
+        self.variance = self._totals(cohort.variance)
+        self.of_events = self.squares = of_events = self._totals(cohort.variance * y)
+        if cohort.followed is not None:
+            self.squares = self._totals(cohort.variance * y**2)
+        self.one_patient = (
+            (self.variance.sum() - of_events.sum()) / (1 - self.prevalence),
+            of_events.sum() / self.prevalence,
+        )
+        everybody = np.ones((1, len(self.event)), dtype=bool)
+        influence = self._by_unit(self.event[None] - self.prevalence, everybody)[0]
+        self.prevalence_influence = 0 * influence if cohort.fixed_prevalence else influence
 
     def positives(self, model: int) -> Positives:
         t, passed = self.thresholds, self.passed[model]
         positive = passed > np.arange(len(t))[:, None]
         share = tail_sums(passed, self.weight, len(t))
-        by_cell, doubt = np.zeros((len(t), len(passed))), np.zeros(len(t))
-        if self.censoring:
-            true = np.zeros(len(t))
-            for k in np.flatnonzero(share):
-                rows = np.flatnonzero(positive[k])
-                among = incidence(self.status[rows], self.weight[rows])
-                true[k] = share[k] * among.estimate
-                by_cell[k][rows] = among.estimate - t[k] + share[k] * among.influence
-                doubt[k] = share[k] * among.unresolved / 2
-        else:
-            true = tail_sums(passed, self.weight * self.event, len(t))
-            np.multiply(positive, self.event - t[:, None], out=by_cell)
-        worth = true - t * share
-        if self.fixed_prevalence:  # Cases and controls were sampled apart, each with its own mean.
+        true = tail_sums(passed, self.weight * self.event, len(t))
+        if self.cohort.followed is not None:  # A few stand-ins can add up to the impossible.
+            true = true.clip(
+                np.maximum(share + self.prevalence - 1, 0), share.clip(0, self.prevalence)
+            )
+        by_cell, worth = positive * (self.event - t[:, None]), true - t * share
+        if self.cohort.fixed_prevalence:  # Cases and controls each have their own mean.
             of_cases = (1 - t) * true / self.prevalence
             of_controls = -t * (share - true) / (1 - self.prevalence)
             by_cell -= np.where(self.event, of_cases[:, None], of_controls[:, None])
         else:
             by_cell -= worth[:, None]
-        return Positives(true, share - true, worth, self._by_unit(by_cell, doubt))
+        return Positives(true, share - true, worth, self._by_unit(by_cell, positive))
 
-    def _by_unit(self, by_cell: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        """The last column is the doubt about positives who were all lost before the horizon."""
-        scaled = by_cell * self.scale if self.spread is None else by_cell @ self.spread
-        return np.concatenate([scaled, doubt[..., None]], axis=-1)
+    def _totals(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.group, values)[self.filled]
+
+    @cached_property
+    def _spread(self) -> sparse.csr_array:
+        """Cells × clusters."""
+        y, at = self.cohort.y, (self.group, np.arange(len(self.group)))
+        halves = [sparse.csr_array((part, at))[self.filled] for part in (1 - y, y)]
+        return sparse.vstack(halves) @ self.cohort.spread
+
+    def _by_unit(self, by_cell: np.ndarray, members: np.ndarray) -> np.ndarray:
+        if self.cohort.cluster is not None:
+            parts = by_cell @ self._spread
+        else:  # Cholesky's factor of each group's two cells. Only stand-ins join them.
+            root = np.sqrt(self.squares)
+            joint = (self.of_events - self.squares) / np.maximum(root, 1e-300)
+            rest = self.variance - 2 * self.of_events + self.squares - joint**2
+            without, with_event = np.split(by_cell, 2, axis=1)
+            parts = np.hstack(
+                [without * np.sqrt(rest.clip(0)), with_event * root + without * joint]
+            )
+        return np.column_stack([parts, self._doubt(members[:, self.event])])
+
+    def _doubt(self, members: np.ndarray) -> np.ndarray:
+        """What the error lacks, if it is less than that among as many as were really followed."""
+        if self.cohort.followed is None:
+            return np.zeros(len(members))
+        without, events = self.weight.reshape(2, -1) @ members.T
+        share, variance = without + events + 1e-300, members @ self.variance
+        risk = (events / share).clip(0, 1)
+        followed = members @ self._totals(self.cohort.weight * self.cohort.followed)
+        least = risk * (1 - risk) * np.minimum(variance * share / (followed + 1e-300), share**2)
+        found = members @ self.squares - 2 * risk * (members @ self.of_events) + risk**2 * variance
+        return np.sqrt((least - found).clip(0))
 
     def error(self, influence: np.ndarray, estimate: np.ndarray, counted: int = 1) -> np.ndarray:
         """The standard error of a mean to which a patient adds ±(1 − t), ±t or nothing.
@@ -118,7 +134,7 @@ class Cells:
         `counted` is how much the mean moves, in those steps, when a patient changes sides.
         """
         t, (control, case) = self.thresholds, self.one_patient
-        if self.fixed_prevalence and self.spread is None:
+        if self.cohort.fixed_prevalence and self.cohort.cluster is None:
             # Each class stands alone here, and may hold only a few patients on one side.
             variance = np.zeros(len(t))
             for members, one in [(self.event, case * (1 - t)), (~self.event, control * t)]:
@@ -134,13 +150,6 @@ def tail_sums(passed: np.ndarray, values: np.ndarray, n_thresholds: int) -> np.n
     return np.bincount(passed, values, n_thresholds + 1)[:0:-1].cumsum()[::-1]
 
 
-def wilson(p: float, error: float, fallback: float) -> tuple[float, float]:
-    """Wilson's interval, for as many patients as the error implies; `fallback` many if it is 0."""
-    size = p * (1 - p) / error**2 if error > 1e-10 and 0 < p < 1 else fallback
-    centre, margin = size * p + Z**2 / 2, Z * np.sqrt(size * p * (1 - p) + Z**2 / 4)
-    return (centre - margin) / (size + Z**2), (centre + margin) / (size + Z**2)
-
-
 def in_parts(
     score: Callable[[np.ndarray], tuple[np.ndarray, list[Noise]]],
     t: np.ndarray,
@@ -151,7 +160,7 @@ def in_parts(
 
     Each part pools the rows afresh, so time grows with the thresholds, and memory does not.
     """
-    unpooled = len(cohort.weight) * (cohort.time is not None or cohort.cluster is not None)
+    unpooled = 0 if cohort.cluster is None else cohort.cluster.max()
     size, parts = int(np.clip(MAX_INFLUENCES // (unpooled + 1), 20, AT_ONCE)), []
     for first in range(0, len(t), size):
         rows, noises = score(t[first : first + size])
@@ -173,7 +182,7 @@ def _band_multiplier(influence: np.ndarray, error: np.ndarray, n_thresholds: int
     # Siegmund's allowance for the peaks that a rough curve reaches between the simulated points.
     steps = np.sqrt(2 - 2 * correlation.diagonal(1).clip(max=1)).sum() / max(len(error) - 1, 1)
     between = 0.583 * steps * (1 - np.sqrt(len(error) / n_thresholds))
-    return max(float(np.quantile(np.abs(draws).max(axis=0), LEVEL) + between), Z)
+    return max(float(np.quantile(np.abs(draws).max(axis=0), 1 - ALPHA) + between), Z)
 
 
 @lru_cache(maxsize=2)

@@ -8,24 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pai_adapt.adapt.cohort import Design, read_cohort, read_thresholds
+from pai_adapt.adapt.cohort import COLUMN_ROLES, Design, read_cohort, read_thresholds
 from pai_adapt.adapt.markers import marker_risks
 from pai_adapt.errors import InputError
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import pool_rare
+from pai_adapt.read.endings import MEANINGS, read_endings
 from pai_adapt.read.files import read_table
 from pai_adapt.read.labels import as_labels
-from pai_adapt.read.outcomes import TimeToEvent
 from pai_adapt.read.patients import refuse_repeats
-from pai_adapt.read.survival import CENSORED, EVENT, NO_EVENT
 from pai_adapt.show.notebook import Settings
 
-COLUMN_ROLES = ["weights", "counts", "time", "cluster"]
 # A conclusion about a range is checked at no fewer thresholds than this.
 RANGE_POINTS = 21
 # Where nearly all risks lie below this, finer thresholds are added and only those are drawn.
 LOW_RISKS = 0.4
-MEANINGS = {NO_EVENT: "a competing event", EVENT: "the event", CENSORED: "censored"}
 
 
 @dataclass(frozen=True)
@@ -44,8 +41,8 @@ class Inputs:
 
     def endings(self) -> pd.DataFrame:
         """How each label of a time-to-event outcome is read, and in how many rows."""
-        kind = TimeToEvent(self.outcome.name, self.design.get("event"), self.design.get("censored"))
-        meanings = pd.Series(kind.endings(self.outcome)).map(MEANINGS)
+        endings = read_endings(self.outcome, self.design.get("event"), self.design.get("censored"))
+        meanings = pd.Series(endings).map(MEANINGS)
         counts = as_labels(self.outcome).value_counts()
         parts = {
             text: pool_rare(rows.to_frame("rows"), []) for text, rows in counts.groupby(meanings)

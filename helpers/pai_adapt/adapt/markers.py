@@ -5,14 +5,14 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
 
 from pai_adapt.adapt.cohort import Design, as_series, read_cohort
 from pai_adapt.errors import InputError, require_count
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import refuse_mistakes
-from pai_adapt.read.splits import assign_folds
-from pai_adapt.read.survival import EVENT, incidence
+from pai_adapt.stats.regression import fit_regression
+from pai_adapt.stats.splits import assign_folds
 
 FOLDS = 10
 
@@ -26,7 +26,7 @@ def marker_risks(
 ) -> pd.Series:
     """Each patient's risk from a logistic regression on the marker, fitted without that patient.
 
-    Ten folds are used. A stated prevalence, weights and censoring enter the fits as weights;
+    Ten folds are used. The fits allow for a stated prevalence, weights and censoring;
     the options are those of `adapt_curve`. A row that is left out gets NaN. A value that looks
     like a missing code or a slip is refused, unless `accept` names the marker.
 
@@ -46,23 +46,22 @@ def marker_risks(
     values = columns.as_numbers(as_series([("marker", marker), ("outcome", outcome)])[0])
     if not columns.is_listed(values.name, accept):
         refuse_mistakes(values)
-    # Any risks will do to find the complete rows and their weights.
-    blank = 0 * (values if isinstance(marker, pd.Series) else values.to_numpy())
-    cohort = read_cohort({values.name: blank}, outcome, design)
-    rows = np.arange(len(values))[cohort.rows]
-    assert cohort.status is not None
-    x, y = values.to_numpy()[rows, None], cohort.status == EVENT
-    if min(y.sum(), (cohort.status == 0).sum()) < FOLDS:
+    # Ranks stand in for the risks, to find the complete rows and what censoring may follow.
+    ranks = values.rank() / (len(values) + 1)
+    cohort = read_cohort(
+        {values.name: ranks if isinstance(marker, pd.Series) else ranks.to_numpy()}, outcome, design
+    )
+    rows, y = np.arange(len(values))[cohort.rows], cohort.y
+    if min(y.sum(), (1 - y).sum()) < FOLDS:
         raise InputError(
             f"Turning marker {values.name!r} into risks needs at least {FOLDS} events and "
             f"{FOLDS} non-events. Pass risks from an existing model instead."
         )
-    risks = np.full(len(values), np.nan)
-    fold = assign_folds(cohort.status, cohort.cluster, FOLDS, seed)
-    for test, train in ((fold == k, np.flatnonzero(fold != k)) for k in range(FOLDS)):
-        scaled = (x - x[train].mean()) / (x[train].std() or 1)
-        mass = incidence(cohort.status[train], cohort.weight[train]).mass
-        # Large weights leave just enough penalty to keep the fit finite under perfect separation.
-        model = LogisticRegression(tol=1e-8).fit(scaled[train], y[train], 1e4 * len(train) * mass)
-        risks[rows[test]] = model.predict_proba(scaled[test])[:, 1]
+    x, risks = values.to_numpy()[rows], np.full(len(values), np.nan)
+    X = np.column_stack([np.ones(len(x)), (x - x.mean()) / (x.std() or 1)])
+    fold = assign_folds(1 * (y > 0.5), cohort.cluster, FOLDS, seed)
+    for test in (fold == k for k in range(FOLDS)):
+        # Just enough penalty to keep the fit finite under perfect separation.
+        fit = fit_regression(X[~test], y[~test], weight=cohort.weight[~test], penalty=1e-4 / len(y))
+        risks[rows[test]] = expit(X[test] @ fit.slopes)
     return pd.Series(risks, values.index, name=values.name)

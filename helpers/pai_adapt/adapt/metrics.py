@@ -19,9 +19,8 @@ from pai_adapt.adapt.cohort import (
     read_cohort,
     read_thresholds,
 )
-from pai_adapt.adapt.estimate import thresholds_passed, wilson
+from pai_adapt.adapt.estimate import thresholds_passed
 from pai_adapt.read.columns import as_numbers
-from pai_adapt.read.survival import incidence
 
 Markers = Mapping[str, ArrayLike] | None
 ROC_POINTS = 500
@@ -35,8 +34,7 @@ def risk_metrics(
     All are measured on outcomes; `_low` and `_high` give 95% intervals. The calibration intercept
     is fitted with the slope held at 1. `ici` is the mean distance of the risks from
     `calibration_curve`. `n_certain` counts the risks of exactly 0 or 1, which for log odds are
-    placed just beyond the others. Censored patients pass their weight on to those still followed,
-    which assumes that censoring is unrelated to risk. The options are those of `adapt_curve`.
+    placed just beyond the others. The options are those of `adapt_curve`.
 
     `markers` maps a model from `marker_risks` to its marker, from which the AUC is then taken.
 
@@ -47,13 +45,15 @@ def risk_metrics(
     [0.875, 0.15]
     """
     cohort, rows = read_cohort(risks, outcome, design), {}
-    y, weight = cohort.resolved
+    y, weight = cohort.y, cohort.weight
     prevalence = weight @ y
     scale = prevalence * (1 - prevalence)
     for (name, risk), ranks in zip(
         cohort.risks.items(), _ranks(cohort, outcome, markers), strict=True
     ):
-        (auc, influence), brier = _auc(ranks, cohort), weight @ (risk - y) ** 2
+        auc, influence = _auc(ranks, cohort)
+        squared_error = y * (1 - risk) ** 2 + (1 - y) * risk**2
+        brier = weight @ squared_error
         row = {"auc": auc, "auc_low": np.nan, "auc_high": np.nan}
         if 1e-12 < auc < 1 - 1e-12:  # On the log-odds scale, the interval stays under 1.
             row = {
@@ -64,7 +64,7 @@ def risk_metrics(
             }
         sign = 2 * thresholds_passed(risk, np.array([prevalence])) - 1
         row |= {"gini": 2 * auc - 1, "pietra": weight @ (sign * (y - prevalence)) / (2 * scale)}
-        row |= cohort.interval("brier", brier, ((risk - y) ** 2 - brier) * weight / cohort.weight)
+        row |= cohort.interval("brier", brier, squared_error - brier)
         row |= {
             "scaled_brier": 1 - brier / scale,
             "mean_risk": cohort.weight @ risk,
@@ -97,7 +97,9 @@ def roc_table(
     """The corners of each model's ROC curve, thinned to about 500."""
     cohort, tables = read_cohort(risks, outcome, design), []
     for name, ranks in zip(cohort.risks, _ranks(cohort, outcome, markers), strict=True):
-        false, true = (np.append(0, shares[::-1].cumsum()) for shares in _by_class(ranks, cohort))
+        # Stand-ins for censored outcomes can take a step back.
+        reached = np.pad(np.fliplr(_by_class(ranks, cohort)).cumsum(axis=1), [(0, 0), (1, 0)])
+        false, true = np.maximum.accumulate(reached, axis=1).clip(max=1)
         kept = (
             np.unique(np.ceil((false + true) * ROC_POINTS / 2), return_index=True)[1]
             if len(true) > ROC_POINTS
@@ -114,32 +116,14 @@ def accuracy_table(
 ) -> pd.DataFrame:
     """Sensitivity, specificity and predictive values, with Wilson's 95% intervals."""
     cohort, rows = read_cohort(risks, outcome, design), []
-    y, everyone = cohort.resolved[0] > 0, incidence(cohort.endings, cohort.weight)
     for (name, risk), t in product(cohort.risks.items(), read_thresholds(thresholds)):
-        positive = thresholds_passed(risk, np.array([t])) > 0
-        # Each share of the population is kept as its value, followed by each row's influence on it.
-        whole, true = np.append(1, np.zeros(len(y))), np.zeros(len(y) + 1)
-        called = np.append(cohort.weight @ positive, positive - cohort.weight @ positive)
-        events = np.append(*everyone[:2])
-        if positive.any():
-            among = incidence(cohort.endings[positive], cohort.weight[positive])
-            true = among.estimate * called
-            true[1:][positive] += called[0] * among.influence
-        cleared = whole - events - called + true
-        shares = {"sensitivity": (true, events, y), "specificity": (cleared, whole - events, ~y)}
-        shares |= {"ppv": (true, called, positive), "npv": (cleared, whole - called, ~positive)}
-        for measure, (part, of, members) in shares.items():
-            if members.any():
-                p = np.clip(part[0] / of[0], 0, 1)
-                rows.append(
-                    (
-                        name,
-                        t,
-                        measure,
-                        p,
-                        *wilson(p, cohort.error((part - p * of)[1:] / of[0]), cohort.size(members)),
-                    )
-                )
+        positive, y = 1.0 * thresholds_passed(risk, np.array([t])), cohort.y
+        found, cleared = positive * y, (1 - positive) * (1 - y)
+        shares = {"sensitivity": (found, y), "specificity": (cleared, 1 - y)}
+        shares |= {"ppv": (found, positive), "npv": (cleared, 1 - positive)}
+        for measure, (part, whole) in shares.items():
+            if whole.any():
+                rows.append((name, t, measure, *cohort.proportion(part, whole)))
     return pd.DataFrame(rows, columns=["model", "threshold", "measure", "estimate", "low", "high"])
 
 
@@ -154,7 +138,7 @@ def risk_distribution(
     """
     cohort, edges, tables = read_cohort(risks, outcome, design), top * np.arange(41) / 40, []
     for name, risk in cohort.risks.items():
-        non_events, events = _by_class(thresholds_passed(risk, edges[1:-1]), cohort, 40)
+        non_events, events = _by_class(thresholds_passed(risk, edges[1:-1]), cohort, 40).clip(0)
         table = {
             "from_risk": edges[:-1],
             "to_risk": edges[1:],
@@ -175,18 +159,17 @@ def _ranks(cohort: Cohort, outcome: ArrayLike, markers: Markers) -> Iterator[np.
         yield np.unique(risk.round(12), return_inverse=True)[1]
 
 
-def _by_class(groups: np.ndarray, cohort: Cohort, size: int = 0) -> list[np.ndarray]:
+def _by_class(groups: np.ndarray, cohort: Cohort, size: int = 0) -> np.ndarray:
     """How the non-events, and the events, are shared among the groups."""
-    y, weight = cohort.resolved
-    return [np.bincount(groups, mass / mass.sum(), size) for mass in (weight * (1 - y), weight * y)]
+    masses = cohort.weight * (1 - cohort.y), cohort.weight * cohort.y
+    return np.array([np.bincount(groups, mass / mass.sum(), size) for mass in masses])
 
 
 def _auc(ranks: np.ndarray, cohort: Cohort) -> tuple[float, np.ndarray]:
     """The AUC, and each row's influence on it, from DeLong's placements."""
-    (y, weight), (controls, cases) = cohort.resolved, _by_class(ranks, cohort)
+    y, (controls, cases) = cohort.y, _by_class(ranks, cohort)
     controls_below, cases_above = controls.cumsum() - controls / 2, 1 - cases.cumsum() + cases / 2
-    auc, prevalence = cases @ controls_below, weight @ y
-    placed = np.where(
-        y, (controls_below[ranks] - auc) / prevalence, (cases_above[ranks] - auc) / (1 - prevalence)
-    )
-    return auc, placed * weight / cohort.weight
+    auc, prevalence = cases @ controls_below, cohort.weight @ y
+    as_case = y * (controls_below[ranks] - auc) / prevalence
+    as_control = (1 - y) * (cases_above[ranks] - auc) / (1 - prevalence)
+    return float(np.clip(auc, 0, 1)), as_case + as_control

@@ -115,8 +115,8 @@ def methods_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Desig
         "intervals take those risks as given.",
         "prevalence": "Cases and controls were weighted to the stated prevalence.",
         "weights": "Rows were weighted by their sampling weights.",
-        "time": "Risks by the horizon were estimated by Aalen and Johansen's method, "
-        "and the other measures weighted for censoring.",
+        "time": "Outcomes by the horizon were replaced by doubly robust pseudo-values, from Cox "
+        "models of censoring and of the event given the predicted risks.",
         "harm": f"Test harms were subtracted ({settings['harm']}).",
         "cluster": "All intervals were cluster-robust.",
     }

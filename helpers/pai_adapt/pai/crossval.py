@@ -6,15 +6,15 @@ from itertools import islice
 import numpy as np
 
 from pai_adapt.errors import InputError, require_count, require_type
-from pai_adapt.pai.models.fitting import Arrays, Training
 from pai_adapt.pai.models.folds import FoldFit, HeldOut, run_fold
 from pai_adapt.pai.models.paper import Regressor
+from pai_adapt.pai.models.training import Arrays, Training
 from pai_adapt.pai.pipelines import VALIDATIONS, Pipeline, make_pipeline
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread, run_tasks
 from pai_adapt.read.columns import as_list
-from pai_adapt.read.splits import assign_folds, derived_seed
+from pai_adapt.stats.splits import assign_folds, derived_seed
 
 MAX_FOLDS = 100
 MAX_REPEATS = 1_000
@@ -84,7 +84,7 @@ def compare_pipelines(
         pipelines if isinstance(pipelines, Mapping) else {name: name for name in as_list(pipelines)}
     )
     chosen = {name: make_pipeline(pipeline) for name, pipeline in named.items()}
-    if trial.history.size and not all(
+    if trial.history.shape[1] > 1 and not all(
         each.validation == "k-fold" and not each.leaky for each in chosen.values()
     ):
         raise InputError(
@@ -93,7 +93,7 @@ def compare_pipelines(
     data, results = trial.arrays(), {}
     for validation in VALIDATIONS:
         if group := {name: p for name, p in chosen.items() if p.validation == validation}:
-            plan = _plan_folds(trial, validation, folds, repeats, seed)
+            plan = _plan_folds(trial, data.seen, validation, folds, repeats, seed)
             runs = _cross_validate(data, list(group.values()), plan, seed, n_jobs)
             for (name, pipeline), (held_out, fits) in zip(group.items(), runs, strict=True):
                 results[name] = PaiResult(trial, held_out, fits, pipeline, seed)
@@ -114,13 +114,13 @@ def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[tuple]:
 
 
 def _plan_folds(
-    trial: Trial, validation: str, folds: int, repeats: int, seed: int
+    trial: Trial, seen: np.ndarray, validation: str, folds: int, repeats: int, seed: int
 ) -> list[np.ndarray]:
     """For each repetition, each patient's fold."""
     units = np.arange(len(trial)) if trial.cluster is None else trial.cluster
     least = max(folds, 4) if validation == "k-fold" else 3
     for position, arm in enumerate(trial.arms):
-        if (size := len(np.unique(units[trial.arm == position]))) < least:
+        if (size := len(np.unique(units[seen & (trial.arm == position)]))) < least:
             unit = "patients" if trial.cluster is None else "clusters"
             raise InputError(
                 f"Arm {arm!r} of column {trial.treatment.name!r} has {size} {unit} with an "
@@ -128,13 +128,25 @@ def _plan_folds(
             )
     if validation == "k-fold":
         seeds = [derived_seed(seed, repetition) for repetition in range(repeats)]
-        return [assign_folds(trial.arm, trial.cluster, folds, each) for each in seeds]
+        return [_assign(trial, seen, folds, each) for each in seeds]
     if len(trial) > MAX_LEAVE_ONE_OUT:
         raise InputError(
             f"Leave-one-out refits once per patient and stops at {MAX_LEAVE_ONE_OUT:,} patients; "
             f"this trial has {len(trial):,}. Use the mixed pipeline."
         )
-    return [units]
+    # Patients with no follow-up teach nothing, so they can share the last fold.
+    taught = np.isin(units, units[seen])
+    return [np.unique(np.where(taught, units, len(trial)), return_inverse=True)[1]]
+
+
+def _assign(trial: Trial, seen: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """The folds of the patients with follow-up do not depend on the others."""
+    if trial.cluster is not None:
+        return assign_folds(trial.arm, trial.cluster, folds, seed)
+    fold = np.empty(len(trial), dtype=np.int16)
+    fold[seen] = assign_folds(trial.arm[seen], None, folds, seed)
+    fold[~seen] = np.random.default_rng(seed).permutation((~seen).sum()) % folds
+    return fold
 
 
 def _cross_validate(

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
+from pai_adapt.pai.outcomes import TimeToEvent
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import NO_ARM, Trial
 from pai_adapt.read.codebook import MIN_PATIENTS, OTHER, Column
@@ -85,9 +86,7 @@ def _levels(column: Column, values: pd.Series) -> list[str]:
 def exclusions(trial: Trial) -> str:
     """Everyone in the file who is not analysed, by reason."""
     left_out = trial.flow["left_out"]
-    by_arm = ", ".join(f"{arm}: {left_out[arm]:,}" for arm in trial.arms)
     reasons = {
-        f"without an outcome ({by_arm})": left_out[trial.arms].sum(),
         "with no arm recorded": left_out.get(NO_ARM, 0),
         "in other arms": left_out.drop([*trial.arms, NO_ARM], errors="ignore").sum(),
         "rows that did not meet the conditions": trial.n_unselected,
@@ -100,12 +99,37 @@ def effects_table(result: PaiResult) -> pd.DataFrame:
     names = {
         "n": "patients",
         "sd": "SD",
+        "event_free": "event-free at the horizon",
         "effect": "adjusted effect",
         "low": "95% low",
         "high": "95% high",
     }
     table = result.effects.drop(columns=["p", "adjusted_mean", "nnt"], errors="ignore")
+    if "event_free" in table:
+        table["event_free"] = table["event_free"].map("{:.1%}".format)
     return table.assign(effect=table["effect"].where(table["low"].notna())).rename(columns=names)
+
+
+def sizes_table(result: PaiResult) -> pd.DataFrame:
+    """Our adjusted effect of each arm against the first, and the conventional ones beneath it."""
+    trial, digits, rows = result.trial, digits_for(result.trial.outcome), {}
+    timed = isinstance(trial.kind, TimeToEvent)
+    names = {
+        "mean_difference": "mean difference",
+        "hedges_g": "Hedges' g",
+        "risk_difference": "risk difference at the horizon" if timed else "risk difference",
+        "risk_ratio": "risk ratio",
+        "odds_ratio": "odds ratio",
+        "hazard_ratio": "hazard ratio",
+    }
+    for arm in trial.arms[1:]:
+        ours = result.effects.loc[arm, ["effect", "low", "high"]]
+        rows[arm, f"adjusted {trial.kind.contrast}"] = [number(value, digits) for value in ours]
+        for measure, size in result.effect_sizes.loc[arm].iterrows():
+            shown = {"mean_difference": digits, "risk_difference": 3}.get(measure, 2)
+            rows[arm, names[measure]] = [number(value, shown) for value in size]
+    index = pd.MultiIndex.from_tuples(rows, names=["arm", "measure"])
+    return pd.DataFrame(rows.values(), index, ["estimate", "95% low", "95% high"])
 
 
 def arms_table(result: PaiResult) -> pd.DataFrame:
@@ -180,6 +204,8 @@ def probast_items(result: PaiResult) -> pd.DataFrame:
         if trial.predictors.isna().any(axis=None)
         else "no predictor was missing"
     )
+    if trial.outcome.isna().any():
+        imputed += "; missing or censored outcomes were modelled"
     rows = [
         ("4.1 sample size", _yes(size >= PATIENTS_PER_PREDICTOR * terms), enough),
         ("4.2 predictor handling", "Y", "continuous predictors enter on their own scale"),

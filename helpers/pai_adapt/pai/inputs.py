@@ -8,6 +8,7 @@ import pandas as pd
 
 from pai_adapt.errors import InputError, require_extra
 from pai_adapt.pai.composite import composite_outcome
+from pai_adapt.pai.outcomes import Measurement
 from pai_adapt.pai.pipelines import PIPELINES, Pipeline, make_pipeline
 from pai_adapt.pai.rule import Rule, fit_rule, load_rule
 from pai_adapt.pai.simulate import simulate_trial, stand_in
@@ -17,7 +18,6 @@ from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.codes import is_code
 from pai_adapt.read.files import read_table
 from pai_adapt.read.labels import label
-from pai_adapt.read.outcomes import Measurement
 from pai_adapt.show.notebook import Settings
 
 ROLES = ["outcome", "treatment", "predictors", "better"]
@@ -41,7 +41,9 @@ def read_inputs(settings: Settings) -> Inputs:
     main, compare = settings["pipeline"], settings["compare"]
     table = _first_table(settings)
     trial = _as_trial(table, settings, {})
-    possible = [name for name, each in PIPELINES.items() if not (each.leaky and trial.history.size)]
+    possible = [
+        name for name, each in PIPELINES.items() if not (each.leaky and trial.history.shape[1] > 1)
+    ]
     others = possible if compare == "all" else columns.as_list(compare)
     pipelines = {name: make_pipeline(name) for name in [main, *others, "simple"]}
     pipelines[main] = make_pipeline(main, settings["regressor"])
@@ -68,6 +70,7 @@ def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Tr
     roles: dict[str, Any] = {
         "outcome": rule.kind.name,
         "treatment": rule.treatment,
+        "id": rule.kind.id if "visit" in rule.kind.options else None,
     } | settings.taken_by(Trial.from_frame)
     named = [roles["outcome"], roles["treatment"]]
     if not (settings["outcome"] or settings["treatment"]) and not (
@@ -77,10 +80,10 @@ def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Tr
         return rule, table, table, None
     roles.update(
         _like(rule.codebook),
-        **rule.kind.options,
+        **rule.kind.options | _measurement(settings),
         arms=rule.arms,
         control=rule.arms[0],
-        better=rule.kind.better(rule.sign),
+        better=rule.kind.directions[rule.sign < 0],
     )
     for column in (rule.measure, *rule.codebook):  # The outcome has its missing codes too.
         name = columns.get_column(
@@ -88,7 +91,7 @@ def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Tr
         ).name
         table[name] = table[name].mask(is_code(table[name], column.missing_codes))
     trial = Trial.from_frame(table, **roles)
-    return rule, table, trial.kind.follow_up(table, []).table, trial
+    return rule, table, trial.kind.follow_up(table, [], trial.better).table, trial
 
 
 def with_ids(rows: pd.DataFrame, table: pd.DataFrame, id_column: str) -> pd.DataFrame:
@@ -97,6 +100,11 @@ def with_ids(rows: pd.DataFrame, table: pd.DataFrame, id_column: str) -> pd.Data
         rows.index, columns.match_columns(table, columns.present_in(table, [id_column]))
     ]
     return pd.concat([ids.map(label, na_action="ignore"), rows], axis=1)
+
+
+def _measurement(settings: Settings) -> Any:
+    given = settings.given()
+    return {key: given[key] for key in Measurement.__annotations__ if key in given}
 
 
 def _like(codebook: Codebook) -> dict[str, list[str]]:
@@ -130,10 +138,7 @@ def _as_trial(table: pd.DataFrame, settings: Settings, changes: dict[str, list[s
         composite = composite_outcome(table, parts, settings["diagnosis"] or None)
         table = table.drop(columns=columns.match_columns(table, columns.get_column(parts, "name")))
         table = table.assign(composite=composite)
-    roles = settings.taken_by(Trial.from_frame)
-    roles |= {
-        key: value for key, value in settings.given().items() if key in Measurement.__annotations__
-    }
+    roles = settings.taken_by(Trial.from_frame) | _measurement(settings)
     roles.update(changes, better=settings["better"].lower())
     roles.update(accept=columns.present_in(table, settings["accept"]))
     return Trial.from_frame(table, **roles)

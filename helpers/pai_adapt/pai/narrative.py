@@ -2,20 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from pai_adapt.errors import listing
 from pai_adapt.pai.describe import digits_for, exclusions, p_value
 from pai_adapt.pai.measures.benefit import POWER, balance, patients_to_confirm
-from pai_adapt.pai.measures.gain import ALPHA
 from pai_adapt.pai.measures.modifiers import DRAWS
-from pai_adapt.pai.models.fitting import CLIP_FRACTION
+from pai_adapt.pai.models.training import CLIP_FRACTION
+from pai_adapt.pai.outcomes import TimeToEvent
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.rule import Rule
+from pai_adapt.pai.trial import Trial
 from pai_adapt.show.style import number
 from pai_adapt.sources import __version__
+from pai_adapt.stats.intervals import ALPHA
 
 # The best single arm is named if this share of the training folds chose it.
 AGREED = 0.9
@@ -136,8 +138,8 @@ def power_text(result: PaiResult, smallest: float) -> str:
         whole, half = (patients_to_confirm(result, share) for share in (1, 0.5))
         return (
             f"To confirm this gain with {POWER:.0%} power, a second trial of the same design needs "
-            f"about {whole:,} patients with an outcome. First estimates run high, and half this "
-            f"gain needs {half:,}."
+            f"about {whole:,} patients. First estimates run high, and half this gain needs "
+            f"{half:,}."
         )
     return (
         f"The smallest gain that a trial of this size could have shown with {POWER:.0%} power is "
@@ -158,24 +160,21 @@ def dropped_text(result: PaiResult) -> str:
     )
 
 
-def patients_text(result: PaiResult, weighted: Mapping[str, float] | None = None) -> str:
-    """Who was analysed and who was not, and the gain weighted for dropout if there is one."""
+def patients_text(result: PaiResult) -> str:
+    """Who was analysed and who was not."""
     trial = result.trial
     arms = ", ".join(f"{arm}: {trial.flow.loc[arm, 'analysed']:,}" for arm in trial.arms)
-    units = (
-        ""
-        if trial.clusters is None
-        else f" in {trial.clusters.nunique():,} clusters by {trial.clusters.name}"
-    )
+    units = ""
+    if trial.clusters is not None:
+        units = f" in {trial.clusters.nunique():,} clusters by {trial.clusters.name}"
+        if alone := trial.clusters.isna().sum():
+            units += f", or alone ({alone:,})"
     text = (
         f"We analysed {len(trial):,} patients ({arms}){units}. Left out: "
         f"{exclusions(trial) or 'none'}."
     )
-    if weighted:
-        text += (
-            f" Weighted for dropout, the gain is {interval(result, weighted, 'gain_weighted')}. "
-            "This assumes that dropout depends only on the arm and the predictors."
-        )
+    if unknown := trial.history.iloc[:, -1].isna().sum():
+        text += f" The outcome is missing for {unknown:,} of them; similar patients stand in."
     return text
 
 
@@ -199,6 +198,25 @@ def confounding_text(result: PaiResult, n_clipped: int) -> str:
         f"{n_clipped} of {len(result.trial)} patients, the chance of an arm was clipped in at "
         f"least one repetition: raised to {CLIP_FRACTION:.0%} of that arm's share."
     )
+
+
+def _follow_up_methods(trial: Trial) -> Iterator[str]:
+    followed = trial.history.notna().any(axis=1)
+    if isinstance(trial.kind, TimeToEvent):
+        if trial.outcome[followed].isna().any():
+            yield (
+                "Censored times were replaced by doubly robust pseudo-values, from Cox models of "
+                "censoring and of the event in each arm."
+            )
+    elif trial.outcome[followed].isna().any():
+        yield (
+            "Missing final outcomes were replaced by sequentially doubly robust pseudo-values, "
+            "from the predictors and the earlier visits."
+        )
+    if not followed.all():
+        yield "Those with follow-up were weighted to stand for those without."
+    if trial.outcome.isna().any():
+        yield "This assumes that leaving depended only on the arm and on what had been recorded."
 
 
 def methods_text(result: PaiResult) -> str:
@@ -238,7 +256,7 @@ def methods_text(result: PaiResult) -> str:
         f"The data came from {design}. {patients_text(result)}",
         f"The outcome was {trial.kind.description} ({'lower' if trial.sign > 0 else 'higher'} is "
         f"better), with {trial.predictors.shape[1]} candidate baseline predictors.",
-        trial.kind.method,
+        *_follow_up_methods(trial),
         model.preprocessing(trial.codebook, 0, not trial.randomised).description(
             bool(trial.predictors.isna().any(axis=None))
         ),

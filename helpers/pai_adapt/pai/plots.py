@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pai_adapt.errors import require_choice
+from pai_adapt.pai.outcomes import Binary, TimeToEvent
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
-from pai_adapt.read.survival import event_curve
 from pai_adapt.show.style import (
     BLUE,
     GREY,
@@ -21,6 +21,8 @@ from pai_adapt.show.style import (
     plot_intervals,
     row_labels,
 )
+from pai_adapt.stats.intervals import estimate_mean, proportion_interval
+from pai_adapt.stats.survival import incidence
 
 
 def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -37,13 +39,17 @@ def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
 def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
     """The mean outcome of those given their optimal arm and of the rest, with 95% intervals."""
     ax, trial, pai = axes(ax, 2.6), result.trial, result.patients["pai"].round(9).to_numpy()
-    target = trial.sign * (
-        np.mean([run.loss for run in result.held_out], axis=0) - trial.cost[trial.arm]
-    )
-    groups = {"optimal": target[pai < 0], "non-optimal": target[pai > 0], "tied": target[pai == 0]}
+    outcome = trial.outcome.to_numpy()
+    if isinstance(trial.kind, TimeToEvent):
+        outcome = trial.sign * result.adjusted.loss
+    groups = {"optimal": pai < 0, "non-optimal": pai > 0, "tied": pai == 0}
+    groups = {name: outcome[rows & np.isfinite(outcome)] for name, rows in groups.items()}
     groups = {name: values for name, values in groups.items() if len(values)}
     for position, values in enumerate(groups.values()):
-        ax.vlines(position, *trial.kind.interval(values), color=BLUE)
+        ends = estimate_mean(values).interval()
+        if isinstance(trial.kind, Binary):
+            ends = proportion_interval(values.mean(), len(values))
+        ax.vlines(position, *ends, color=BLUE)
         ax.plot(position, values.mean(), "o", color=BLUE)
     ax.set_xticks(range(len(groups)), [f"{name}\n(n = {len(v):,})" for name, v in groups.items()])
     ax.set(xlim=(-0.6, len(groups) - 0.4), xlabel="Arm received", ylabel="Mean outcome")
@@ -59,9 +65,9 @@ def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(0, horizon), ylim=(0, 1.02), xticks=ticks)
     ax.set(xlabel="Time", ylabel="Share free of the event")
     for k, (arm, name) in enumerate(zip(trial.arms, names, strict=True)):
-        status, time = trial.history[trial.arm == k].to_numpy().T
-        times, shares = event_curve(time, status)
-        free = 1 - np.append(0, shares.cumsum())
+        status, time = trial.history[trial.arm == k].dropna().to_numpy().T
+        times, shares, _ = incidence(time, status)
+        free = 1 - np.append(0, shares)
         ax.step(np.append(0, times), free, where="post", label=plain(arm), **line(k))
         below = 40 + 14 * (lines + 1) * k
         _write_under(ax, name, 0, below, "left")

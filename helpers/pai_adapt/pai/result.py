@@ -6,14 +6,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pai_adapt.pai.measures import gain, paper
+from pai_adapt.pai.measures import paper
 from pai_adapt.pai.measures.effects import Adjusted, average_effects, effects_by_risk
 from pai_adapt.pai.measures.modifiers import find_modifiers
-from pai_adapt.pai.models.fitting import TIE
+from pai_adapt.pai.measures.paper import pick
+from pai_adapt.pai.measures.sizes import effect_sizes
 from pai_adapt.pai.models.folds import FoldFit, HeldOut
+from pai_adapt.pai.models.training import TIE
+from pai_adapt.pai.outcomes import TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
+from pai_adapt.stats.intervals import ALPHA, Estimate, estimate_mean, pool_repetitions
+
+# The gain's test is one-sided, and its interval matches it.
+GAIN_LEVEL = 1 - 2 * ALPHA
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +45,24 @@ class PaiResult:
     @cached_property
     def repetitions(self) -> pd.DataFrame:
         """A row per repetition: the paper's metrics, the gain and the fixed-arm contrasts."""
-        rows = [self._metrics(run) for run in self.held_out]
-        return pd.DataFrame(rows).rename_axis("repetition")
+        table = pd.DataFrame([self._paper_metrics(run) for run in self.held_out])
+        for position, arm in enumerate(self.trial.arms):
+            table[f"share_recommended_{arm}"] = self._shares("recommended")[:, position]
+            table[f"share_best_{arm}"] = self._shares("best_arm")[:, position]
+        for rival, gains in self._gains.items():
+            table[_column("gain", rival)] = [gain.value for gain in gains]
+            table[_column("gain_se", rival)] = [gain.error for gain in gains]
+        table["share_switched"] = [np.mean(r.recommended != r.best_arm) for r in self.held_out]
+        return table.rename_axis("repetition")
+
+    def gain(self, over: str | None = None) -> Estimate:
+        """The gain over giving everyone that arm; by default, the best arm in training."""
+        gain, (run, *others) = pool_repetitions(self._gains[over]), self.held_out
+        if others or over is not None:
+            return gain
+        # With one repetition, the luck of the splits shows only in the folds' best arms.
+        luck = pick(run.scores, run.best_arm) - run.scores @ self._shares("best_arm")[0]
+        return gain.widened(estimate_mean(luck, self.trial.cluster).error ** 2)
 
     @cached_property
     def summary(self) -> pd.Series:
@@ -56,12 +79,29 @@ class PaiResult:
         `low` and `high` give the 95% interval. A binary outcome adds `events` and the number
         needed to treat, `nnt`. Neither the pipeline nor costs enter.
         """
-        return average_effects(self._adjusted)
+        return average_effects(self.adjusted)
+
+    @cached_property
+    def effect_sizes(self) -> pd.DataFrame:
+        """The conventional effect sizes against the first arm, with 95% intervals.
+
+        They are unadjusted, among the patients with an outcome, and allow for clusters and strata.
+        A score gets `mean_difference` and `hedges_g`; a binary outcome `risk_difference`,
+        `risk_ratio` and `odds_ratio`; a time `hazard_ratio`, and `risk_difference` at the horizon.
+        With competing events, the hazard ratio is cause-specific.
+        """
+        rows = {
+            (arm, measure): size
+            for position, arm in enumerate(self.trial.arms[1:], 1)
+            for measure, size in effect_sizes(self.trial, position, 0).items()
+        }
+        index = pd.MultiIndex.from_tuples(rows, names=["arm", "measure"])
+        return pd.DataFrame(rows.values(), index, ["estimate", "low", "high"])
 
     @cached_property
     def effects_by_risk(self) -> pd.DataFrame:
         """The effects by quarter of baseline risk, from the best prognosis to the worst."""
-        return effects_by_risk(self._adjusted)
+        return effects_by_risk(self.adjusted)
 
     @property
     def modifiers(self) -> pd.DataFrame:
@@ -79,7 +119,7 @@ class PaiResult:
         runs, trial = self.repetitions, self.trial
         p_values = runs.filter(regex="^p(_|$)")
         means = runs.drop(columns=p_values.columns).mean()
-        significant = (p_values < gain.ALPHA).mean().where(p_values.notna().any())
+        significant = (p_values < ALPHA).mean().where(p_values.notna().any())
         spread = runs[["cohens_d", "cohens_d_top50", "mae", "rmse", "correlation"]].std()
         summary = {
             "n": len(trial),
@@ -91,26 +131,28 @@ class PaiResult:
             **significant.rename(lambda name: "share_significant" + name[1:]),
             "repeats_without_top50": runs["cohens_d_top50"].isna().sum(),
         }
-        for rival in ["", *(f"_vs_{arm}" for arm in trial.arms)]:
-            estimates, errors = runs[[f"gain{rival}", f"gain_se{rival}"]].to_numpy().T
-            inference = gain.infer(estimates, errors, self.freedom)
-            summary |= {f"gain{suffix}{rival}": value for suffix, value in inference.items()}
+        for rival in self._gains:
+            gain = self.gain(rival)
+            low, high = gain.interval(GAIN_LEVEL)
+            parts = {"gain": gain.value, "gain_se": gain.error, "gain_low": low, "gain_high": high}
+            parts["gain_p"] = gain.p_above_zero
+            summary |= {_column(name, rival): value for name, value in parts.items()}
         return pd.Series(summary, dtype=float)
 
     @cached_property
     def arms(self) -> pd.DataFrame:
         """A row per arm: the share recommended to it, and the rule's gain over giving it to all."""
-        keys = {
-            "share_recommended": "share_recommended_{}",
-            "gain": "gain_vs_{}",
-            "gain_low": "gain_low_vs_{}",
-            "gain_high": "gain_high_vs_{}",
-            "cohens_d": "cohens_d_arm_{}",
-            "share_best": "share_best_{}",
+        gains = [self.gain(arm) for arm in self.trial.arms]
+        low, high = np.transpose([gain.interval(GAIN_LEVEL) for gain in gains])
+        table = {
+            "share_recommended": self._shares("recommended").mean(axis=0),
+            "gain": [gain.value for gain in gains],
+            "gain_low": low,
+            "gain_high": high,
+            "cohens_d": self.repetitions.filter(regex="^cohens_d_arm_").mean().to_numpy(),
+            "share_best": self._shares("best_arm").mean(axis=0),
         }
-        arms = pd.Index(self.trial.arms, name="arm")
-        table = {name: self.measures[arms.map(key.format)].to_numpy() for name, key in keys.items()}
-        return pd.DataFrame(table, index=arms)
+        return pd.DataFrame(table, pd.Index(self.trial.arms, name="arm"))
 
     @cached_property
     def patients(self) -> pd.DataFrame:
@@ -126,7 +168,7 @@ class PaiResult:
         table.insert(1, "outcome", trial.outcome.array)
         return table.assign(
             pai=paper.personalized_advantage(predicted, trial.arm),
-            agreement=gain.pick(votes, recommended),
+            agreement=pick(votes, recommended),
             **{f"share_{arm}": shares for arm, shares in zip(trial.arms, votes.T, strict=True)},
         )
 
@@ -141,15 +183,10 @@ class PaiResult:
         """One of "helps", "harms", "no gain shown" or, without a gain, "biased" or "not tested"."""
         if not self.testable:
             return "biased" if self.leaky else "not tested"
-        if self.measures["gain_p"] < gain.ALPHA and (self.arms["gain"] > 0).all():
+        gain = self.gain()
+        if gain.p_above_zero < ALPHA and all(self.gain(arm).value > 0 for arm in self.trial.arms):
             return "helps"
-        return "harms" if self.measures["gain_high"] < 0 else "no gain shown"
-
-    @property
-    def freedom(self) -> int:
-        """Degrees of freedom: independent patients or clusters, less one."""
-        cluster = self.trial.cluster
-        return len(self.trial) - 1 if cluster is None else int(cluster.max())
+        return "harms" if gain.interval(GAIN_LEVEL)[1] < 0 else "no gain shown"
 
     def __repr__(self) -> str:
         gained, d = self.measures[["gain", "cohens_d"]]
@@ -157,35 +194,48 @@ class PaiResult:
 
     @cached_property
     def _tie(self) -> float:
-        return TIE * self.held_out[0].loss.std()
+        return TIE * np.nanstd(self.held_out[0].loss)
 
     @cached_property
-    def _adjusted(self) -> Adjusted:
+    def adjusted(self) -> Adjusted:
         return on_one_thread(Adjusted.of, self.trial, self.seed)
 
     @cached_property
     def _modifiers(self) -> tuple[float, pd.DataFrame]:
-        return on_one_thread(find_modifiers, self._adjusted, self.seed)
+        return on_one_thread(find_modifiers, self.adjusted, self.seed)
 
-    def _metrics(self, run: HeldOut) -> dict[str, float]:
-        trial = self.trial
-        varies = bool(run.varies.mean() > 0.5)
-        row = paper.paper_metrics(run.predicted, trial.arm, run.loss, varies, trial.arms, self._tie)
+    @cached_property
+    def _gains(self) -> dict[str | None, list[Estimate]]:
+        """Per repetition, the gain over the best arm in training (None) and over each arm."""
+        gains: dict[str | None, list[Estimate]] = {rival: [] for rival in [None, *self.trial.arms]}
+        for run in self.held_out:
+            scores = run.scores if self.testable else np.nan * run.scores
+            followed = pick(scores, run.recommended)
+            for rival, other in zip(gains, [pick(scores, run.best_arm), *scores.T], strict=True):
+                gains[rival].append(estimate_mean(other - followed, self.trial.cluster))
+        return gains
+
+    def _shares(self, choice: str) -> np.ndarray:
+        """Repetitions × arms: how often each is `recommended`, or the `best_arm`."""
+        chosen, n_arms = (getattr(run, choice) for run in self.held_out), len(self.trial.arms)
+        return np.array([np.bincount(arm, minlength=n_arms) for arm in chosen]) / len(self.trial)
+
+    def _paper_metrics(self, run: HeldOut) -> dict[str, float]:
+        """Among the patients with an outcome. For censored times, those would be a biased part."""
+        trial, loss = self.trial, run.loss
+        if not isinstance(trial.kind, TimeToEvent):
+            loss = trial.sign * trial.outcome.to_numpy() + trial.cost[trial.arm]
+        known, varies = np.isfinite(loss), bool(run.varies.mean() > 0.5)
+        row = paper.paper_metrics(
+            run.predicted[known], trial.arm[known], loss[known], varies, trial.arms, self._tie
+        )
         row["mean_optimal"] *= trial.sign
         row["mean_non_optimal"] *= trial.sign
-        scores = run.scores * (1.0 if self.testable else np.nan)
-        followed = gain.pick(scores, run.recommended)
-        alternatives = {"": gain.pick(scores, run.best_arm)}
-        for position, arm in enumerate(trial.arms):
-            alternatives[f"_vs_{arm}"] = scores[:, position]
-            row[f"share_recommended_{arm}"] = np.mean(run.recommended == position)
-            row[f"share_best_{arm}"] = np.mean(run.best_arm == position)
-        for rival, alternative in alternatives.items():
-            row[f"gain{rival}"], row[f"gain_se{rival}"] = gain.mean_and_error(
-                alternative - followed, trial.cluster
-            )
-        row["share_switched"] = np.mean(run.recommended != run.best_arm)
         return row
+
+
+def _column(name: str, rival: str | None) -> str:
+    return name if rival is None else f"{name}_vs_{rival}"
 
 
 def prediction_table(

@@ -8,9 +8,12 @@ import pandas as pd
 
 from pai_adapt.errors import InputError, listing, refuse_suspect, require_count, require_type
 from pai_adapt.pai import saving
-from pai_adapt.pai.models.fitting import Fitted, Training
-from pai_adapt.pai.models.folds import FoldFit, HeldOut, cross_fit
+from pai_adapt.pai.measures.effects import Adjusted
+from pai_adapt.pai.models.folds import FoldFit, HeldOut
 from pai_adapt.pai.models.paper import Regressor
+from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.pai.models.training import Fitted, Training
+from pai_adapt.pai.outcomes import Outcome, TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.result import PaiResult, prediction_table
 from pai_adapt.pai.trial import Trial
@@ -18,7 +21,9 @@ from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column
 from pai_adapt.read.labels import find, same_label
-from pai_adapt.read.outcomes import Outcome
+
+# Events this many times faster or slower suggest other units. Weeks and months differ by 4.3.
+MAX_PACE = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,18 +93,20 @@ class Rule:
                 "to help. Give it a second trial, or go by the cross-validated verdict."
             )
         X = self.fitted.preprocessor.transform(raw)
-        data, predicted = replace(trial.arrays(), cost=self.fitted.cost), self.fitted.predict(X)
-        fold, trainings = cross_fit(data, trial.cluster, seed)
-        run = HeldOut.join(
-            [on_one_thread(HeldOut.of, each, self.fitted, predicted) for each in trainings], fold
-        )
+        predicted, adjusted = self.fitted.predict(X), on_one_thread(Adjusted.of, trial, seed)
+        cost = self.fitted.cost
+        scores, loss = adjusted.scores + cost, adjusted.loss + cost[trial.arm]
+        run = HeldOut.of(self.fitted, predicted, scores, adjusted.propensity, loss)
         run = replace(run, recommended=np.where(reasons == "", run.recommended, run.best_arm))
         fit, trial = FoldFit.of(self.fitted, X, predicted), replace(trial, cost=self.fitted.cost)
         return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
 
     def was_fitted_to(self, trial: Trial) -> bool:
         """Whether these are exactly its own patients, in any order. A part of them goes unseen."""
-        return self.checksum_of_trial == _checksum(self.codebook.encode(trial.predictors), trial)
+        rows = np.column_stack([self.codebook.encode(trial.predictors), trial.outcome])
+        followed = trial.history.notna().any(axis=1).to_numpy()
+        # Rules of format 1 knew only the patients with follow-up.
+        return self.checksum_of_trial in (_checksum(rows), _checksum(rows[followed]))
 
     def save(self, path: str | Path) -> None:
         """Write the rule as JSON, without any patient's row, for `load_rule` and the command."""
@@ -124,17 +131,31 @@ class Rule:
         if not columns.is_listed(trial.kind.name, accept):
             if same_label(trial.kind.name) != same_label(self.kind.name):
                 refuse_suspect(trial.kind.name, theirs)
-            for values in trial.kind.scored(trial.outcome, trial.history)[:1]:
-                self.measure.refuse_other_coding(values.to_numpy(), values.index)
+            if not isinstance(trial.kind, TimeToEvent):
+                self.measure.refuse_other_coding(trial.outcome.to_numpy(), trial.outcome.index)
+        if isinstance(trial.kind, TimeToEvent):
+            self._require_like_times(trial, trial.kind.horizon, accept)
+
+    def _require_like_times(self, trial: Trial, horizon: float, accept: columns.Names) -> None:
+        """In other units, the horizon cuts off far more or far less of the time to the event."""
+        there, here = self.measure.spread[-1] / horizon, trial.outcome.mean() / horizon
+        pace, time = np.log(here) / np.log(there), trial.kind.options["time"]
+        if not 1 / MAX_PACE < pace < MAX_PACE and not columns.is_listed(time, accept):
+            refuse_suspect(
+                time,
+                f"has its events much {'sooner' if pace > 1 else 'later'} than the first trial: "
+                f"{1 - here:.1%} of the time up to {horizon:g} is spent after the event, against "
+                f"{1 - there:.1%}. Give the times in that trial's unit",
+            )
 
     def __repr__(self) -> str:
         return f"Rule({self.fitted.model!r}, arms {listing(self.arms)})"
 
 
-def _checksum(predictors: np.ndarray, trial: Trial) -> str:
+def _checksum(patients: np.ndarray) -> str:
     """One number for all patients together, from which no patient can be read."""
     # Equal numbers must have equal bits, which −0.0 and the kinds of NaN do not.
-    rows = pd.DataFrame(np.column_stack([predictors, trial.outcome]).round(6) + 0.0).fillna(np.inf)
+    rows = pd.DataFrame(patients.round(6) + 0.0).fillna(np.inf)
     return f"{pd.util.hash_pandas_object(rows, index=False).to_numpy().sum():x}"
 
 
@@ -167,7 +188,9 @@ def fit_rule(
     require_count(seed, "seed", 0, 2**32 - 1)
     model = make_pipeline(pipeline, regressor, intercept).model
     training = Training(trial.arrays(), np.ones(len(trial), dtype=bool), seed)
-    fitted, _ = on_one_thread(training.fit, model)
+    fitted, _, _ = on_one_thread(training.fit, model)
+    if isinstance(fitted.preprocessor, Preprocessor):
+        on_one_thread(fitted.preprocessor.imputer_.finish)
     return Rule(
         trial.codebook,
         trial.measure,
@@ -176,5 +199,5 @@ def fit_rule(
         trial.arms,
         trial.sign,
         trial.treatment.name,
-        _checksum(training.data.raw, trial),
+        _checksum(np.column_stack([training.data.raw, trial.outcome])),
     )

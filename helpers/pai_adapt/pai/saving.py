@@ -14,19 +14,30 @@ import numpy as np
 from pai_adapt.errors import InputError
 from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.fitting import Fitted
 from pai_adapt.pai.models.impute import ChainedImputer
 from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.models.regression import Part
 from pai_adapt.pai.models.selection import LeastSquares, Linear
 from pai_adapt.pai.models.simple import Leaf
+from pai_adapt.pai.models.training import Fitted
+from pai_adapt.pai.outcomes import Binary, Measurement, Outcome, TimeToEvent
 from pai_adapt.read.codebook import Codebook, Column
-from pai_adapt.read.outcomes import KINDS
 from pai_adapt.sources import __version__
 
-FORMAT = 1
+FORMAT = 2
 MODELS = [DirectModel, JointModel, PerArmModel, SimpleModel, Part, Leaf, Linear, LeastSquares]
-PARTS = [Codebook, Column, Fitted, Features, Preprocessor, ChainedImputer, *KINDS, *MODELS]
+PARTS = [
+    Codebook,
+    Column,
+    Fitted,
+    Features,
+    Preprocessor,
+    ChainedImputer,
+    Outcome,
+    Binary,
+    TimeToEvent,
+    *MODELS,
+]
 CLASSES: dict[str, Any] = {each.__name__: each for each in PARTS}
 
 
@@ -53,14 +64,33 @@ def from_json(path: Path) -> dict[str, Any]:
             )
         if record["checksum"] != _checksum(record["rule"]):
             raise ValueError("it was changed after it was saved")
-        codebook = _built(record["rule"]["codebook"], None)
-        return {name: _built(value, codebook) for name, value in record["rule"].items()}
+        if record["version"] == 1:
+            return _from_format_1(record["rule"])
+        return _fields(record["rule"])
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path.name!r} is missing, damaged or no saved rule ({error}). Get a fresh copy."
         ) from error
+
+
+def _fields(rule: dict[str, Any]) -> dict[str, Any]:
+    codebook = _built(rule["codebook"], None)
+    return {name: _built(value, codebook) for name, value in rule.items()}
+
+
+def _from_format_1(rule: dict[str, Any]) -> dict[str, Any]:
+    """It held an outcome's options as attributes, and left part of the imputer to be fitted."""
+    options = {name: value for name, value in rule.pop("kind").items() if value is not None}
+    kind = {"Binary": Binary, "TimeToEvent": TimeToEvent}.get(options.pop("type"), Outcome)
+    fields = _fields(rule)
+    fields["kind"] = kind(
+        options.pop("name"), options.pop("label"), options.pop("id", None), Measurement(**options)
+    )
+    if isinstance(fields["fitted"].preprocessor, Preprocessor):
+        fields["fitted"].preprocessor.imputer_.finish()
+    return fields
 
 
 def _plain(value: Any) -> object:
@@ -84,8 +114,7 @@ def _plain(value: Any) -> object:
         return value.item() if isinstance(value, np.generic) else value
     raise InputError(
         f"A rule that uses {type(value).__name__} cannot be saved as plain numbers. Use the "
-        "direct, "
-        "simple, mixed or advanced pipeline with its ridge regression."
+        "direct, simple, mixed or advanced pipeline with its ridge regression."
     )
 
 

@@ -7,10 +7,14 @@ import pandas as pd
 from scipy import special
 
 from pai_adapt.errors import refuse_suspect
+from pai_adapt.pai.outcomes import Outcome
 from pai_adapt.read.patients import names_patients
+from pai_adapt.stats.intervals import cluster_sums
 
 ID_WORDS = {"id", "identifier", "nr", "code", "key", "index", "row", "mrn"}
 DATE = r"\d{4}[-/]\d\d?[-/]\d\d?.*|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[a-z]*[- ]?)\d{2,4}( .*)?"
+NAMES_TIME = r"(?i)time|days|weeks|months|years|surv|follow|(^|[_.])(os|[pdre]fs|tte|aval)($|[_.])"
+NAMES_ENDING = r"(?i)status|event|cens|cnsr|death|dead|died|relapse|recur|progress"
 # Correlations at which a predictor is a copy. Honest baselines, such as weight, reach 0.99.
 SAME_SCORE, SAME_BINARY = 0.995, 0.95
 # The share of honestly randomised trials whose imbalance may stop the run.
@@ -35,7 +39,7 @@ def check_links(predictors: pd.DataFrame, outcome: pd.Series, arm: pd.Series) ->
 
 
 def check_allocation(
-    predictors: pd.DataFrame, arm: pd.Series, shares: np.ndarray, clusters: pd.Series | None
+    predictors: pd.DataFrame, arm: pd.Series, shares: np.ndarray, clusters: np.ndarray | None
 ) -> None:
     """Stop at a predictor on which the arm depends: by a trend in its ranks, or by its levels."""
     surplus = (pd.get_dummies(arm).to_numpy() - shares)[:, 1:]
@@ -52,9 +56,7 @@ def check_allocation(
             terms = terms.to_numpy(float) - terms.to_numpy(float).mean(axis=0)
             scores = (terms[:, :, None] * surplus[:, None]).reshape(len(arm), -1)
             if clusters is not None:
-                scores = (
-                    pd.DataFrame(scores).groupby(clusters.cat.codes.to_numpy()).sum().to_numpy()
-                )
+                scores = cluster_sums(clusters).T @ scores
             solved, _, freedom, _ = np.linalg.lstsq(scores.T @ scores, scores.sum(axis=0), 1e-9)
             p = special.chdtrc(max(freedom, 1), max(scores.sum(axis=0) @ solved, 0))
             p_values[name] = min(p, p_values.get(name, 1))
@@ -85,6 +87,18 @@ def check_identifier(values: pd.Series) -> None:
         is_id |= bool(ID_WORDS & {word.lower() for word in words})
     if is_id:
         refuse_suspect(values.name, "looks like an identifier. Remove it from predictors")
+
+
+def refuse_censored_times(kind: Outcome, table: pd.DataFrame) -> None:
+    """Stop at an ordinary outcome named like a time, beside a column that says how it ended."""
+    if type(kind) is Outcome and re.search(NAMES_TIME, str(kind.name)):
+        for name, column in table.items():
+            if re.search(NAMES_ENDING, str(name)) and 2 <= column.nunique() <= 4:
+                refuse_suspect(
+                    kind.name,
+                    f"looks like a time that {name!r} censors. If so, pass outcome={name!r}, "
+                    f"time={kind.name!r} and horizon=",
+                )
 
 
 def _restates(column: pd.Series, target: pd.Series) -> bool:

@@ -13,13 +13,14 @@ from scipy import special
 
 from pai_adapt.errors import InputError, require_choice
 from pai_adapt.pai.crossval import compare_pipelines
-from pai_adapt.pai.measures.gain import ALPHA, pick
+from pai_adapt.pai.measures.paper import pick
 from pai_adapt.pai.models import JointModel, PerArmModel
 from pai_adapt.pai.pipelines import LEAKAGES, PIPELINES, VALIDATIONS, Pipeline
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.rule import fit_rule
 from pai_adapt.pai.simulate import SimulatedTrial, simulate_trial
 from pai_adapt.parallel import run_tasks
+from pai_adapt.stats.intervals import ALPHA
 
 MODELS: dict[str, type] = {"one model": JointModel, "per arm": PerArmModel}
 FACTORS = ["validation", "leakage", "model", "selector"]
@@ -115,7 +116,8 @@ def _stored_studies() -> dict[str, list[Scenario]]:
         n, repeats = (3000, 1) if "," in design else (300, 3)
         allocation = "1:1:1" if design == "parallel" else "1:1"
         kind = Scenario(n, ("advanced", "direct"), 400, effect, 0, allocation, design)
-        designs.append(replace(kind, n_predictors=12, repeats=repeats))
+        trials = 1000 if "two conditions" in design and not effect else 400
+        designs.append(replace(kind, trials=trials, n_predictors=12, repeats=repeats))
     return {"gain": gain, "designs": designs, "factorial": factorial}
 
 

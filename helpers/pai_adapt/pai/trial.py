@@ -1,7 +1,7 @@
 """A validated trial: who got which treatment, what was known before, and how it ended."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, Unpack
 
@@ -10,13 +10,14 @@ import pandas as pd
 
 from pai_adapt.errors import InputError, listing, refuse_rows, require_choice, require_type
 from pai_adapt.pai import screen
-from pai_adapt.pai.models.fitting import Arrays
+from pai_adapt.pai.models.features import MAX_LEVELS
+from pai_adapt.pai.models.training import Arrays
+from pai_adapt.pai.outcomes import Measurement, Outcome, TimeToEvent, kind_of
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare, refuse_mistakes
 from pai_adapt.read.columns import Label, Names
 from pai_adapt.read.files import UNSELECTED
 from pai_adapt.read.labels import as_labels, find, same_label
-from pai_adapt.read.outcomes import Measurement, Outcome, kind_of, refuse_censored_times
 from pai_adapt.read.patients import refuse_patients_as_clusters, refuse_repeats
 
 MAX_PATIENTS = 1_000_000
@@ -28,22 +29,22 @@ NO_ARM = "(no arm recorded)"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trial:
-    """The patients who have both an arm and an outcome. Build one with `from_frame`.
+    """The patients of the compared arms, with or without an outcome. Build one with `from_frame`.
 
     Attributes
     ----------
     predictors : DataFrame
         Floats and categories, with NaN for missing.
     outcome, treatment : Series
-        On the index of `predictors`.
+        On the index of `predictors`. An outcome that is missing or censored is NaN.
     codebook, measure
         What each predictor is, and what the outcome is.
-    better : {"lower", "higher"}
+    better : {"lower", "higher", "later", "sooner"}
         The good direction of the outcome.
     flow : DataFrame
         Per arm, the patients in the table, those left out and those analysed.
-    lost : DataFrame
-        The predictors of the patients with no outcome; `lost_arm` holds their arms.
+    attendance : DataFrame
+        Per arm, the patients seen at each visit, or how their follow-up ended.
     """
 
     predictors: pd.DataFrame
@@ -54,8 +55,7 @@ class Trial:
     kind: Outcome
     better: str
     flow: pd.DataFrame
-    lost: pd.DataFrame
-    lost_arm: np.ndarray
+    attendance: pd.DataFrame
     cost: np.ndarray
     history: pd.DataFrame
     n_unselected: int
@@ -85,8 +85,8 @@ class Trial:
     ) -> Self:
         """Check a table with one row per patient and pick its columns.
 
-        Patients with no outcome or no arm are left out and counted in `flow`. Missing
-        predictors stay missing, to be imputed inside each training fold.
+        Patients with no arm are left out and counted in `flow`. Those with no outcome stay in:
+        similar patients stand in for them. Missing predictors are imputed in each training fold.
 
         Parameters
         ----------
@@ -94,27 +94,33 @@ class Trial:
             Column names.
         predictors : list of str
             Baseline columns, by name or by a pattern such as ``"bl_*"``.
-        better : {"lower", "higher"}
-            The good direction of the outcome. For a binary one, "lower" means fewer events.
+        better : {"lower", "higher", "later", "sooner"}
+            The good direction of the outcome. For a binary one, "lower" means fewer events. A
+            time to event takes "later" if the event is bad, and "sooner" if it is good.
         categorical : list of str, optional
             Predictors whose numbers are codes for categories.
         event : optional
-            The label that counts as 1 in a binary outcome. Not needed for 1/0 or yes/no.
-        time, horizon, censored : optional
-            For a time to event, as in `adapt_curve`: `outcome` says how follow-up ended. Gains are
-            in event-free time up to the horizon, and "lower" means fewer or later events.
+            The label that counts as 1 in a binary outcome. Not needed for 1/0 or yes/no. For a
+            time to event, the label or labels of the event: whichever comes first counts.
+        time, horizon : optional
+            For a time to event: the follow-up times, and the time up to which event-free time
+            counts. `outcome` then says how follow-up ended.
+        censored, competing : optional
+            The labels for being lost from sight, if not just 0 or no; and for endings that do no
+            harm. Where the event is bad, every label must be placed.
         visit, at : optional
             For a long file, with `id`: the column of visits, and the visit whose score counts.
             Predictors come from the first visit, and may include the outcome's own column.
         earlier : list of str, optional
             For a wide file: the earlier scores, in order. Like earlier visits, they correct for
-            dropout, and nobody is left out for lacking the final score.
+            dropout.
         arms : list, optional
             The arms to compare. The default is all of them.
         control : optional
             The arm to put first, and so to give effects against. The default is alphabetical.
         cluster : str, optional
-            A column of clinics or therapists whose patients are not independent.
+            A column of clinics or therapists whose patients are not independent. A patient with
+            none stands alone.
         strata : list of str, optional
             Columns, such as the site or period, between which the allocation ratio differed.
         cost : mapping, optional
@@ -134,39 +140,37 @@ class Trial:
         ...                       "score": [12, 9, 15, None, 7]})
         >>> Trial.from_frame(table, outcome="score", treatment="arm", predictors=["age"],
         ...                  better="lower")
-        Trial(4 patients in A (2) and B (2); predictors: 1; lower 'score' is better)
+        Trial(5 patients in A (2) and B (3); predictors: 1; lower 'score' is better)
         """
         require_type(table, pd.DataFrame, "table", " Read a file with read_table.")
-        require_choice(better, ["lower", "higher"], "value for better:")
         require_choice(randomised, [True, False], "value for randomised:")
         if len(table) > MAX_PATIENTS:
             raise InputError(f"The table has {len(table):,} rows; the limit is {MAX_PATIENTS:,}.")
         id, cluster = (name and columns.get_column(table, name).name for name in (id, cluster))
         treatment = columns.get_column(table, treatment).name
         kind = kind_of(table, outcome, id, measurement)
-        kind = replace(kind, label=table.attrs.get("labels", {}).get(kind.name, ""))
+        kind.sign(better)
         if kind.name == treatment:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         accepted, source = columns.match_columns(table, accept), table[kind.name]
         fixed = [*filter(None, [treatment, cluster]), *columns.match_columns(table, strata)]
-        table, scores, history, known = kind.follow_up(table, fixed)
+        table, scores, history, marks = kind.follow_up(table, fixed, better)
         recorded = as_labels(table[treatment])
-        if kind.name not in accepted:
-            refuse_censored_times(kind, table)
-            for column in kind.scored(scores, history):
-                refuse_mistakes(column)
+        if kind.name not in accepted and not isinstance(kind, TimeToEvent):
+            screen.refuse_censored_times(kind, table)
+            for _, column in history.items():
+                refuse_mistakes(column.rename(kind.name))
         if treatment not in accepted:
             refuse_mistakes(recorded, decisive=True)
         received = _choose_arms(recorded, arms, control)
-        kept = known & received.notna().to_numpy()
-        lost = ~known & received.notna().to_numpy()
+        kept = received.notna().to_numpy()
         reserved = [treatment, id, cluster, *kind.later_columns]
         baseline = _read_predictors(table, predictors, categorical, reserved, kind.name)
         clusters = as_labels(table[cluster])[kept] if cluster else None
-        flow = _flow(recorded, kept, list(received.cat.categories))
-        _require_analysable(scores[kept], received, flow, clusters)
-        kind.check(history[kept], received[kept])
-        stratum = _read_strata(table, strata, received.where(kept))
+        _require_analysable(scores[kept], received[kept], clusters)
+        for arm, rows in history.groupby(received.array, observed=True):
+            kind.require_follow_up(rows, arm)
+        stratum = _read_strata(table, strata, received)
         trial = cls(
             predictors=baseline[kept],
             outcome=scores[kept],
@@ -175,9 +179,8 @@ class Trial:
             measure=Column.of(scores[kept], source),
             kind=kind,
             better=better,
-            flow=flow,
-            lost=baseline[lost],
-            lost_arm=received.cat.codes.to_numpy(dtype=int)[lost],
+            flow=_flow(recorded, kept, list(received.cat.categories)),
+            attendance=marks.groupby(received.array, observed=False).sum(),
             cost=_read_cost(cost, list(received.cat.categories)),
             history=history[kept],
             n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
@@ -192,18 +195,13 @@ class Trial:
             # Rows of one cluster may well be alike, and share an arm.
             exempt = [*accepted, *([cluster, received.name] if cluster else [])]
             refuse_repeats(table, baseline, scores, received, id, exempt)
-            for _, column in suspects[kept | lost].items():
+            for _, column in suspects[kept].items():
                 screen.check_identifier(column.dropna())
                 refuse_mistakes(column)
             seen = kept & scores.notna().to_numpy()
             screen.check_links(suspects[seen], scores[seen], received[seen])
-            if randomised:  # Dropout can unbalance the arms, so those who left count here.
-                allocated = kept | lost
-                units = as_labels(table[cluster])[allocated] if cluster else None
-                shares = _shares(
-                    received[allocated], None if stratum is None else stratum[allocated]
-                )
-                screen.check_allocation(suspects[allocated], received[allocated], shares, units)
+            if randomised:
+                screen.check_allocation(suspects[kept], received[kept], trial.shares, trial.cluster)
         return trial
 
     @cached_property
@@ -214,7 +212,7 @@ class Trial:
     @cached_property
     def sign(self) -> int:
         """Multiplying the outcome by this makes lower better."""
-        return self.kind.direction * (1 if self.better == "lower" else -1)
+        return self.kind.sign(self.better)
 
     @cached_property
     def arm(self) -> np.ndarray:
@@ -222,16 +220,9 @@ class Trial:
         return self.treatment.cat.codes.to_numpy(dtype=int)
 
     @cached_property
-    def attendance(self) -> pd.DataFrame:
-        """Per arm, the patients seen at each visit, or how their follow-up ended."""
-        return (
-            self.kind.attendance(self.history).groupby(self.treatment.array, observed=False).sum()
-        )
-
-    @cached_property
     def cluster(self) -> np.ndarray | None:
         """Each patient's cluster, numbered from 0."""
-        return None if self.clusters is None else pd.factorize(self.clusters)[0]
+        return None if self.clusters is None else _number_clusters(self.clusters)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -239,18 +230,18 @@ class Trial:
         return _shares(self.treatment, self.strata)
 
     def arrays(self) -> Arrays:
-        raw, outcome = self.codebook.encode(self.predictors), self.outcome.to_numpy()
         return Arrays(
-            self.codebook,
-            raw,
-            self.arm,
-            outcome,
-            self.history.to_numpy(float),
-            self.shares,
-            self.cost,
-            self.randomised,
-            self.kind,
-            self.sign,
+            codebook=self.codebook,
+            raw=self.codebook.encode(self.predictors),
+            arm=self.arm,
+            history=self.history.to_numpy(float),
+            stand_ins=self.kind.stand_ins,
+            bounds=self.kind.bounds,
+            shares=self.shares,
+            strata=np.empty((len(self), 0)) if self.strata is None else _indicators(self.strata),
+            cost=self.cost,
+            randomised=self.randomised,
+            sign=self.sign,
         )
 
     def __len__(self) -> int:
@@ -264,33 +255,34 @@ class Trial:
         )
 
 
-def _require_analysable(
-    outcome: pd.Series, arm: pd.Series, flow: pd.DataFrame, clusters: pd.Series | None
-) -> None:
+def _number_clusters(clusters: pd.Series) -> np.ndarray:
+    codes = pd.factorize(clusters)[0]
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+
+
+def _require_analysable(outcome: pd.Series, arm: pd.Series, clusters: pd.Series | None) -> None:
     arms = list(arm.cat.categories)
     if not 2 <= len(arms) <= MAX_ARMS:
         raise InputError(
             f"Column {arm.name!r} must hold 2 to {MAX_ARMS} arms, but holds {len(arms)}: "
             f"{listing(arms)}. Name the column with the treatment."
         )
-    if small := [name for name in arms if flow.loc[name, "analysed"] < 2]:
+    if small := [name for name in arms if outcome[arm == name].count() < 2]:
         raise InputError(
             f"Arm {small[0]!r} of column {arm.name!r} has fewer than 2 patients with an outcome. "
             "Correct its spelling, or name the others with arms=."
         )
     if outcome.nunique() < 2:
         raise InputError(
-            f"The outcome {outcome.name!r} is {outcome.iloc[0]:g} for every patient. "
+            f"The outcome {outcome.name!r} is {outcome.max():g} for every patient. "
             "Choose an outcome that varies."
         )
-    if clusters is not None:
-        refuse_rows(clusters, clusters.isna(), "is missing. Fill in the cluster")
-        if clusters.nunique() < MIN_CLUSTERS:
-            raise InputError(
-                f"Column {clusters.name!r} has {clusters.nunique()} clusters; a cluster-robust "
-                f"interval needs at least {MIN_CLUSTERS}. If patients were randomised within "
-                "them, name it as a predictor instead."
-            )
+    if clusters is not None and _number_clusters(clusters).max() + 1 < MIN_CLUSTERS:
+        raise InputError(
+            f"Column {clusters.name!r} has {clusters.nunique()} clusters; a cluster-robust "
+            f"interval needs at least {MIN_CLUSTERS}. If patients were randomised within "
+            "them, name it as a predictor instead."
+        )
 
 
 def _shares(arm: pd.Series, strata: pd.Series | None) -> np.ndarray:
@@ -300,6 +292,13 @@ def _shares(arm: pd.Series, strata: pd.Series | None) -> np.ndarray:
         .transform("mean")
         .to_numpy()
     )
+
+
+def _indicators(strata: pd.Series) -> np.ndarray:
+    """Standardised, for the largest strata."""
+    largest = strata.value_counts().index[:MAX_LEVELS]
+    marks = 1.0 * (strata.to_numpy(object)[:, None] == largest.to_numpy(object))
+    return (marks - marks.mean(axis=0)) / np.maximum(marks.std(axis=0), 1e-9)
 
 
 def _read_strata(table: pd.DataFrame, names: Names, arm: pd.Series) -> pd.Series | None:

@@ -1,1 +1,1 @@
-"""From a file to checked columns, and the kinds of outcome."""
+"""From a file to checked columns. Nothing here estimates."""

@@ -1,4 +1,4 @@
-"""Several visits: a row per patient from a long file, and the final score despite dropout."""
+"""Several visits: a row per patient from a long file."""
 
 import re
 
@@ -8,13 +8,12 @@ import pandas as pd
 from pai_adapt.errors import InputError, listing, refuse_rows, require_choice
 from pai_adapt.read import columns
 from pai_adapt.read.labels import as_labels, find
-from pai_adapt.read.survival import LEAST_CHANCE, Learner
 
 MAX_VISITS = 30
 
 
 def widen(
-    table: pd.DataFrame, outcome: str, id: str, visit: str, at: columns.Label, fixed: list[str]
+    table: pd.DataFrame, score: pd.Series, id: str, visit: str, at: object, fixed: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row per patient with what the first visit recorded, and the scores up to the visit `at`.
 
@@ -43,30 +42,11 @@ def widen(
             "changes within a patient, as in a crossover trial. That is not supported",
         )
         wide[name] = labels.first()[ids].array
-    long = pd.DataFrame({"id": patient, "visit": when, "score": columns.as_numbers(table[outcome])})
+    long = pd.DataFrame({"id": patient, "visit": when, "score": score})
     scores = long.pivot(index="id", columns="visit", values="score").loc[ids, order[: last + 1]]
     return wide.drop(columns=when.name), scores.set_axis(wide.index).set_axis(
-        [f"{outcome} at {each}" for each in scores], axis=1
+        [f"{score.name} at {each}" for each in scores], axis=1
     )
-
-
-def final_scores(scores: np.ndarray, learner: Learner) -> np.ndarray:
-    """For every patient, a stand-in for the last score that is unbiased despite dropout.
-
-    Going back visit by visit, it is the score expected from what came before, plus the surprise in
-    those who stayed over their chance of staying. Either model may be wrong, but not both.
-    """
-    stayed = np.logical_or.accumulate(np.isfinite(scores)[:, ::-1], axis=1)[:, ::-1]
-    carried, target = pd.DataFrame(scores).ffill(axis=1).to_numpy(), np.nan_to_num(scores[:, -1])
-    for visit in reversed(range(scores.shape[1])):
-        so_far, here = carried[:, max(visit - 2, 0) : visit], stayed[:, visit]
-        for members in learner.arms:
-            before = members & stayed[:, visit - 1] if visit else members
-            if not here[before].all():
-                expected = learner.expected(target, False, members & here, so_far)
-                chance = learner.expected(1.0 * here, True, before, so_far).clip(LEAST_CHANCE)
-                target[before] = (expected + here * (target - expected) / chance)[before]
-    return target
 
 
 def _in_order(when: pd.Series) -> list[str]:

@@ -1,23 +1,22 @@
 """Further questions put to held-out predictions. Each averages over the repetitions."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from pai_adapt.errors import InputError, require_choice, require_count
-from pai_adapt.pai.measures import gain
+from pai_adapt.pai.measures.paper import pick
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.fitting import CLIP_FRACTION, Arrays
-from pai_adapt.pai.models.folds import HeldOut, cross_fit
-from pai_adapt.pai.result import PaiResult
+from pai_adapt.pai.models.folds import HeldOut
+from pai_adapt.pai.models.training import CLIP_FRACTION
+from pai_adapt.pai.result import GAIN_LEVEL, PaiResult
 from pai_adapt.read import columns
 from pai_adapt.read.labels import same_label
+from pai_adapt.stats.intervals import ALPHA, estimate_mean, pool_repetitions
 
 POWER = 0.8
-MUCH_DROPOUT = 0.1
 
 
 def benefit_calibration(
@@ -47,11 +46,10 @@ def benefit_calibration(
         group = (groups * place.sort_index().to_numpy()).astype(int)
         for number in np.unique(group):
             members = group == number
-            estimate = gain.mean_and_error(
-                observed[members], None if cluster is None else cluster[members]
-            )
-            rows.append((number + 1, predicted[members].mean(), *estimate))
-    return _average(rows, "group", result)
+            own = None if cluster is None else pd.factorize(cluster[members])[0]
+            estimate = estimate_mean(observed[members], own)
+            rows.append((number + 1, predicted[members].mean(), estimate))
+    return _average(rows, "group")
 
 
 def benefit_curve(
@@ -76,9 +74,9 @@ def benefit_curve(
         averages.append(observed.mean())
         for least in map(float, columns.as_list(least_benefits)):
             worth = np.where(predicted > least, 1, -1) * (observed - least)
-            estimate = gain.mean_and_error(worth, result.trial.cluster)
-            rows.append((least, np.abs(predicted - least).mean(), *estimate))
-    table = _average(rows, "least_benefit", result)
+            estimate = estimate_mean(worth, result.trial.cluster)
+            rows.append((least, np.abs(predicted - least).mean(), estimate))
+    table = _average(rows, "least_benefit")
     return table.assign(null=np.abs(np.mean(averages) - table["least_benefit"]))
 
 
@@ -91,13 +89,12 @@ def smallest_detectable_gain(result: PaiResult) -> float:
     for run in result.held_out:
         scores, n_arms = run.scores, len(result.trial.arms)
         other = (run.best_arm + rng.integers(1, n_arms, len(scores))) % n_arms
-        contrast = gain.pick(scores, run.best_arm) - gain.pick(scores, other)
+        contrast = pick(scores, run.best_arm) - pick(scores, other)
         moved = rng.random(len(scores)) < 0.5
         errors += [
-            gain.mean_and_error(half * contrast, result.trial.cluster)[1]
-            for half in (moved, ~moved)
+            estimate_mean(half * contrast, result.trial.cluster).error for half in (moved, ~moved)
         ]
-    return float(special.stdtrit(result.freedom, [1 - gain.ALPHA, POWER]).sum() * np.mean(errors))
+    return float(special.stdtrit(result.gain().freedom, [1 - ALPHA, POWER]).sum() * np.mean(errors))
 
 
 def patients_to_confirm(result: PaiResult, share: float = 1.0) -> int:
@@ -108,34 +105,8 @@ def patients_to_confirm(result: PaiResult, share: float = 1.0) -> int:
     arm = result.arms["gain"].idxmin() if result.testable else None
     if arm is None or not result.arms.loc[arm, "gain"] > 0:
         raise InputError("This rule has no estimated gain over the best arm to confirm.")
-    ratio = result.repetitions[f"gain_se_vs_{arm}"].mean() / (share * result.arms.loc[arm, "gain"])
-    return math.ceil(
-        len(result.trial) * (special.ndtri([1 - gain.ALPHA, POWER]).sum() * ratio) ** 2
-    )
-
-
-def dropout_weighted_gain(result: PaiResult) -> dict[str, float]:
-    """The gain among all patients, if dropout depends only on the arm and the predictors.
-
-    Patients with an outcome are weighted by the inverse of their chance of having one. Unequal
-    dropout can unbalance the arms, so the chance of each arm among them is modelled too.
-    It is empty if no arm lost over 10%, or if there is no gain to weight.
-    """
-    trial, n, seed = result.trial, len(result.trial), result.seed
-    lost = (trial.flow["left_out"] / trial.flow["patients"])[trial.arms]
-    if lost.max() <= MUCH_DROPOUT or not result.testable or not result.measures["share_switched"]:
-        return {}
-    data, stayed = trial.arrays(), 1 * (np.arange(n + len(trial.lost)) < n)
-    raw = np.vstack([data.raw, trial.codebook.encode(trial.lost)])
-    weights = 1 / _chances(replace(data, raw=raw, arm=stayed), None, seed)[:n, 1]
-    propensity, estimates = _chances(data, trial.cluster, seed), []
-    for run in result.held_out:
-        scores = trial.kind.scores(run.predicted, trial.arm, run.loss, propensity)
-        gains = gain.pick(scores, run.best_arm) - gain.pick(scores, run.recommended)
-        estimates.append(gain.mean_and_error(gains, trial.cluster, weights))
-    values, errors = np.transpose(estimates)
-    inference = gain.infer(values, errors, result.freedom)
-    return {f"gain_weighted{suffix}": value for suffix, value in inference.items()}
+    ratio = result.gain(arm).error / (share * result.arms.loc[arm, "gain"])
+    return math.ceil(len(result.trial) * (special.ndtri([1 - ALPHA, POWER]).sum() * ratio) ** 2)
 
 
 def overlap(result: PaiResult) -> pd.DataFrame:
@@ -165,14 +136,6 @@ def balance(result: PaiResult) -> pd.DataFrame:
     )
 
 
-def _chances(data: Arrays, clusters: np.ndarray | None, seed: int) -> np.ndarray:
-    """Each patient's chance of each `arm`, from a model that did not see them."""
-    chances = np.zeros((len(data.arm), data.arm.max() + 1))
-    for training in cross_fit(data, clusters, seed)[1]:
-        chances[~training.rows] = training.chances(data.arm)[~training.rows]
-    return chances
-
-
 def _benefits(
     result: PaiResult, run: HeldOut, arms: columns.Names
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -189,9 +152,11 @@ def _benefits(
     return run.predicted[:, first] - run.predicted[:, second], scores[:, first] - scores[:, second]
 
 
-def _average(rows: list[tuple], key: str, result: PaiResult) -> pd.DataFrame:
+def _average(rows: list[tuple], key: str) -> pd.DataFrame:
     averaged = []
-    for value, runs in pd.DataFrame(rows).groupby(0):
-        pooled = gain.infer(runs[2].to_numpy(), runs[3].to_numpy(), result.freedom)
-        averaged.append((value, runs[1].mean(), pooled[""], pooled["_low"], pooled["_high"]))
+    for value, runs in pd.DataFrame(rows, columns=[key, "predicted", "observed"]).groupby(key):
+        pooled = pool_repetitions(list(runs["observed"]))
+        averaged.append(
+            (value, runs["predicted"].mean(), pooled.value, *pooled.interval(GAIN_LEVEL))
+        )
     return pd.DataFrame(averaged, columns=[key, "predicted", "observed", "low", "high"])

@@ -1,97 +1,109 @@
 """The trial's ordinary results: each arm's outcome and average effect. No rule is involved."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from pai_adapt.pai.measures.gain import mean_and_error
-from pai_adapt.pai.models.folds import cross_fit
+from pai_adapt.pai.models.training import Training
+from pai_adapt.pai.outcomes import Binary
 from pai_adapt.pai.trial import Trial
+from pai_adapt.stats.intervals import Estimate, estimate_mean, unseen_variance
+from pai_adapt.stats.splits import assign_folds, derived_seed
 
-LEVEL = 0.95
+# Cross-fitting is repeated until it has held out about this many patients, within these limits.
+ENOUGH_HELD_OUT, LEAST_REPEATS, MOST_REPEATS = 10_000, 2, 10
 
 
 @dataclass(frozen=True)
 class Adjusted:
-    """Cross-fitted for each patient, in the outcome's own direction and without costs.
+    """For each patient, from fits that did not see their outcome. Lower is better; costs are out.
 
-    `prognosis` is the outcome expected under the first arm if the effect is the same for all.
+    `prognosis` ranks the patients by the loss that they can expect.
     """
 
     trial: Trial
     prognosis: np.ndarray
-    residuals: np.ndarray
     scores: np.ndarray
+    propensity: np.ndarray
+    loss: np.ndarray
 
     @classmethod
     def of(cls, trial: Trial, seed: int) -> Self:
-        data, n = trial.arrays(), len(trial)
-        prognosis, residuals = np.zeros((2, n))
-        scores = np.zeros((n, len(trial.arms)))
-        for training in cross_fit(data, trial.cluster, seed)[1]:
-            rows, test = training.rows, ~training.rows
-            weights = np.eye(len(trial.arms))[data.arm[rows]] / training.propensity[rows]
-            means = training.loss[rows] @ weights / np.maximum(weights.sum(axis=0), 1e-9)
-            expected = training.expected(training.loss - means[data.arm], False)
-            predicted = expected[:, None] + means
-            # A fold's training mean runs against its own outcomes, so it must not rank patients.
-            prognosis[test] = expected[test] - expected.mean()
-            residuals[test] = (training.loss - predicted[:, 0])[test]
-            scores[test] = (training.scores(predicted + data.cost) - data.cost)[test]
-        means = scores.mean(axis=0)
-        residuals -= (means - means[0])[data.arm]
-        parts = prognosis + means[0], residuals - residuals.mean(), scores
-        return cls(trial, *(trial.sign * each for each in parts))
+        prognosis, loss, times = np.zeros((3, len(trial)))
+        scores, propensity = np.zeros((2, len(trial), len(trial.arms)))
+        for training, rows in _trainings(trial, seed):
+            added, predicted = training.prognosis()
+            prognosis[rows] += added[rows]
+            scores[rows] += (training.scores(predicted + trial.cost) - trial.cost)[rows]
+            propensity[rows] += training.propensity[rows]
+            loss[rows] += training.loss[rows]
+            times[rows] += 1
+        return cls(trial, *(total / times[0] for total in (prognosis, scores, propensity, loss)))
 
-    def effect(self, arm: int, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
-        """That arm minus the first, with a 95% interval and a two-sided p-value."""
-        cluster, differences = self.trial.cluster, (self.scores[:, arm] - self.scores[:, 0])[rows]
-        units = None if cluster is None else pd.factorize(cluster[rows])[0]
-        return interval(
-            *mean_and_error(differences, units),
-            len(differences) - 1 if units is None else units.max(),
-        )
+    def mean(self, arm: int, rows: np.ndarray | slice = slice(None)) -> float:
+        """The outcome if all of these patients had got that arm."""
+        mean = self.trial.sign * self.scores[rows, arm].mean()
+        return float(np.clip(mean, *self.trial.kind.bounds))
+
+    def effect(self, arm: int, rival: int, rows: np.ndarray | slice = slice(None)) -> dict:
+        """That arm minus its rival, with a 95% interval and a two-sided p-value."""
+        trial = self.trial
+        clusters = None if trial.cluster is None else pd.factorize(trial.cluster[rows])[0]
+        estimate = estimate_mean(self.scores[rows, arm] - self.scores[rows, rival], clusters)
+        for each in (arm, rival):
+            own, seen = self.scores[rows, each], np.isfinite(self.loss[rows])
+            n = np.sum(seen & (trial.arm[rows] == each))
+            estimate = estimate.widened(
+                unseen_variance(own.var() / len(own), n, trial.kind.event_size)
+            )
+        difference = self.mean(arm, rows) - self.mean(rival, rows)
+        return as_effect(estimate._replace(value=difference), np.ptp(trial.kind.bounds))
 
 
-def interval(effect: float, error: float, freedom: int) -> dict[str, float]:
-    margin = special.stdtrit(freedom, (1 + LEVEL) / 2) * (error or np.nan)
-    p = 2 * special.stdtr(freedom, -abs(effect) / (error or np.nan))
-    return {"effect": effect, "low": effect - margin, "high": effect + margin, "p": p}
+def as_effect(estimate: Estimate, largest: float = np.inf) -> dict[str, float]:
+    """The columns in which tables give an effect."""
+    low, high = np.clip(estimate.interval(), -largest, largest)
+    return {"effect": estimate.value, "low": low, "high": high, "p": estimate.p}
 
 
 def average_effects(adjusted: Adjusted) -> pd.DataFrame:
     trial, rows = adjusted.trial, []
     for arm in range(len(trial.arms)):
-        effect, members = adjusted.effect(arm), trial.arm == arm
-        row = {
-            "n": members.sum(),
-            **trial.kind.summarise(trial.outcome[members], trial.history[members]),
-        }
-        rows.append(
-            row
-            | {"adjusted_mean": adjusted.scores[:, arm].mean()}
-            | effect
-            | trial.kind.restate(effect["effect"])
-        )
-    return pd.DataFrame(rows, pd.Index(trial.arms, name="arm"))
+        own = trial.arm == arm
+        row = {"n": own.sum(), **trial.kind.summarise(trial.outcome[own], trial.history[own])}
+        row["adjusted_mean"] = adjusted.mean(arm)
+        rows.append(row | (adjusted.effect(arm, 0) if arm else {"effect": 0.0}))
+    table = pd.DataFrame(rows, pd.Index(trial.arms, name="arm"))
+    if isinstance(trial.kind, Binary):
+        table["nnt"] = 1 / table["effect"].abs().replace(0, np.nan)
+    return table
 
 
 def effects_by_risk(adjusted: Adjusted) -> pd.DataFrame:
-    trial = adjusted.trial
-    # Folds have slightly different models, so equal patients are ordered by chance.
-    quarter = pd.qcut(
-        pd.Series(trial.sign * adjusted.prognosis).rank(method="first"), 4, labels=False
-    ).to_numpy()
-    rows = {
-        (name, number + 1): {
-            "n": (quarter == number).sum(),
-            "first_arm": adjusted.scores[quarter == number, 0].mean(),
-        }
-        | adjusted.effect(arm, quarter == number)
-        for arm, name in list(enumerate(trial.arms))[1:]
-        for number in range(4)
-    }
+    ranks = pd.Series(adjusted.prognosis).rank(method="first")
+    quarter, rows = pd.qcut(ranks, 4, labels=False).to_numpy() + 1, {}
+    for arm, name in enumerate(adjusted.trial.arms[1:], 1):
+        for number in range(1, 5):
+            own = quarter == number
+            about = {"n": own.sum(), "first_arm": adjusted.mean(0, own)}
+            rows[name, number] = about | adjusted.effect(arm, 0, own)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["arm", "quarter"])
+
+
+def _trainings(trial: Trial, seed: int) -> Iterator[tuple[Training, np.ndarray]]:
+    """Each training, with the patients whom it scores.
+
+    Where patients were randomised and are independent, one fit leaves each of them out in turn,
+    so that nothing depends on the seed.
+    """
+    data, everyone = trial.arrays(), np.ones(len(trial), dtype=bool)
+    if trial.randomised and trial.cluster is None:
+        yield Training(data, everyone, seed), everyone
+        return
+    for repetition in range(np.clip(ENOUGH_HELD_OUT // len(trial), LEAST_REPEATS, MOST_REPEATS)):
+        fold = assign_folds(trial.arm, trial.cluster, 10, derived_seed(seed, repetition))
+        for number in np.unique(fold):
+            yield Training(data, fold != number, seed), fold == number

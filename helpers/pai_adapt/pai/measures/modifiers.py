@@ -1,18 +1,19 @@
 """Does the effect differ between patients, and with what? This needs no rule.
 
-For each term, residual × centred arm × term is summed and studentised. Redrawing the arms shows
-how large the best of many such sums gets by chance.
+For each term, the patients' doubly robust effects × the term are summed and studentised. Giving
+the effects random signs shows how large the best of many such sums gets by chance.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+from scipy import special, stats
 
-from pai_adapt.pai.measures.effects import Adjusted, interval
+from pai_adapt.pai.measures.effects import Adjusted, as_effect
 from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.regression import Design
+from pai_adapt.stats.intervals import Estimate, cluster_sums, degrees_of_freedom
 
 DRAWS = 1999
 # Pairs are formed among this many of the most prognostic columns.
@@ -21,6 +22,10 @@ MAX_PAIRED = 25
 MAX_UNITS = 4000
 # Adjusting for confounders leaves a little bias that no redraw shows, so the redraws are widened.
 CONFOUNDING_MARGIN = 1.1
+# A few patients who happen to have no event look very certain. So a sum is given at least a share
+# of the variance that it would have among any patients of the same arms: this share, plus so many
+# over the number of patients that it rests on.
+LEAST_SHARE, FEW_PATIENTS = 0.7, 8
 
 
 def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
@@ -39,10 +44,12 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
     z = draws.statistics(lines)
     sources = np.unique(features.source_[tested])
     members = [np.flatnonzero((features.source_ == k) & tested) for k in sources]
-    by_predictor = np.column_stack(
-        [special.chdtrc(len(z) * len(m), (z[:, :, m] ** 2).sum(axis=(0, 2))) for m in members]
-    )
-    families = [-by_predictor.min(axis=1), (z[:, :, tested] ** 2).sum(axis=(0, 2))]
+    squares = np.column_stack([(z[:, :, own] ** 2).sum(axis=(0, 2)) for own in members])
+    freedom = len(z) * np.array([len(own) for own in members])
+    # Wilson and Hilferty's cube root puts sums of more and of fewer squares on one scale.
+    surprise = (np.cbrt(squares / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(freedom)
+    families = [surprise.max(axis=1), squares.sum(axis=1)]
+    families.append(np.abs(draws.statistics_of_risk()).max(axis=(0, 2)))
     families += [
         np.abs(draws.statistics(terms)).max(axis=(0, 2), initial=0)
         for terms in _shapes(X, features, adjusted.prognosis)
@@ -50,12 +57,13 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
     smallest = stats.rankdata(-np.array(families), "max", axis=1).min(axis=0)
 
     rows = {}
-    for source, own, chance in zip(sources, members, by_predictor[0], strict=True):
+    for position, (source, own) in enumerate(zip(sources, members, strict=True)):
         arm, column = np.unravel_index(np.abs(z[:, 0, own]).argmax(), (len(z), len(own)))
         k = int(own[column])
         row = draws.slope(int(arm), lines[:, k] * features.step(k))
-        row["p"] = row["p"] if len(z) * len(own) == 1 else chance
-        row["p_adjusted"] = max(row["p"], np.mean(by_predictor.min(axis=1) <= chance))
+        if freedom[position] > 1:
+            row["p"] = special.chdtrc(freedom[position], squares[0, position])
+        row["p_adjusted"] = max(row["p"], np.mean(families[0] >= surprise[0, position]))
         rows[trial.codebook.columns[source].name] = {
             "term": features.step_name(k),
             "arm": trial.arms[arm + 1],
@@ -65,8 +73,7 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
 
 
 def _shapes(X: np.ndarray, features: Features, prognosis: np.ndarray) -> Iterator[np.ndarray]:
-    """The further families: baseline risk; single terms of any shape; pairs."""
-    yield prognosis[:, None]
+    """The further families: single terms of any shape; pairs."""
     curved, gaps = X[:, features.dimensional_], Design(X, features).Z[X.shape[1] : -1].T
     steps = (
         [curved > cut for cut in np.quantile(curved, [0.25, 0.5, 0.75], axis=0)]
@@ -84,62 +91,52 @@ def _shapes(X: np.ndarray, features: Features, prognosis: np.ndarray) -> Iterato
 
 
 class _Draws:
-    """Sums over independent units, each with a multiplier. The first draw is what happened.
-
-    Where patients or whole clusters were randomised, their arms are shuffled within the strata.
-    Otherwise each unit's doubly robust score gets a random sign.
-    """
+    """Sums over independent units, each with a random sign. The first draw is what happened."""
 
     def __init__(self, adjusted: Adjusted, rng: np.random.Generator) -> None:
-        trial, n = adjusted.trial, len(adjusted.trial)
-        unit = np.arange(n) if trial.cluster is None else trial.cluster
-        first = np.unique(unit, return_index=True)[1]
-        contrasts = np.eye(len(trial.arms))[trial.arm] / trial.shares
-        self.differences = (adjusted.scores[:, 1:] - adjusted.scores[:, :1]).T
-        self.differences -= self.differences.mean(axis=1, keepdims=True)
-        self.totals = pooled = _totals(unit)
-        if (
-            trial.randomised
-            and len(first) <= MAX_UNITS
-            and (trial.arm[first][unit] == trial.arm).all()
-        ):
-            order = np.tile(np.arange(len(first)), (DRAWS + 1, 1))
-            strata = pd.factorize(np.zeros(n) if trial.strata is None else trial.strata)[0][first]
-            for stratum in np.unique(strata):
-                order[1:, strata == stratum] = rng.permuted(order[1:, strata == stratum], axis=1)
-            self.multipliers = (contrasts[first, 1:] - contrasts[first, :1]).T.astype(np.float32)[
-                :, order
-            ]
-            values = np.tile(adjusted.residuals, (len(self.differences), 1))
-        else:
-            pooled = _totals(rng.permutation(len(first))[unit] % MAX_UNITS)
-            values = self.differences
-            signs = np.vstack(
-                [np.ones(pooled.shape[0]), rng.choice([-1, 1], (DRAWS, pooled.shape[0]))]
-            )
-            self.multipliers = np.tile(signs.astype(np.float32), (len(values), 1, 1))
-        self.widening = np.append(1, np.full(DRAWS, 1 if trial.randomised else CONFOUNDING_MARGIN))
-        self.sums = [pooled * (each / (each.std() or 1)) for each in values]
+        self.adjusted, trial = adjusted, adjusted.trial
+        self.units = np.arange(len(trial)) if trial.cluster is None else trial.cluster
+        self.freedom = degrees_of_freedom(len(trial), trial.cluster) - 1
+        self.effects = trial.sign * (adjusted.scores[:, 1:] - adjusted.scores[:, :1]).T
+        self.effects -= self.effects.mean(axis=1, keepdims=True)
+        alike = 2 * trial.arm + np.isfinite(adjusted.loss)
+        self.usual = pd.DataFrame(self.effects.T**2).groupby(alike).transform("mean").to_numpy().T
+        self.pooled = cluster_sums(rng.permutation(self.units.max() + 1)[self.units] % MAX_UNITS).T
+        self.signs = rng.choice(np.array([-1, 1], np.float32), (DRAWS, self.pooled.shape[0]))
+        self.signs *= 1 if trial.randomised else CONFOUNDING_MARGIN
 
     def statistics(self, terms: np.ndarray) -> np.ndarray:
         """Arms × draws × terms."""
         terms = terms - terms.mean(axis=0)
-        by_unit = np.array([each @ terms for each in self.sums], dtype=np.float32)
-        errors = np.sqrt(self.multipliers**2 @ by_unit**2 + 1e-12)
-        return self.multipliers @ by_unit / errors * self.widening[:, None]
+        parts = np.array([(self.pooled * each) @ terms for each in self.effects])
+        variance = (parts**2).sum(axis=1, keepdims=True) + 1e-300
+        least = self._least_variance(terms)[:, None]
+        observed = parts.sum(axis=1, keepdims=True) / np.sqrt(np.maximum(variance, least))
+        return np.hstack([observed, self.signs @ np.float32(parts / np.sqrt(variance))])
+
+    def statistics_of_risk(self) -> np.ndarray:
+        """Baseline risk is learnt from the other patients' outcomes, so each outcome counts twice.
+
+        That cancels between arms that scatter alike. Otherwise it adds a squared correlation.
+        """
+        loss, prognosis = pd.Series(self.adjusted.loss), self.adjusted.prognosis
+        left = loss - loss.groupby(self.adjusted.trial.arm).transform("mean") - prognosis
+        residuals = left.fillna(0).to_numpy()
+        sizes = np.vecdot(self.effects, self.effects) * (residuals @ residuals) + 1e-300
+        z = self.statistics(prognosis[:, None])
+        z[:, 0, 0] /= np.sqrt(1 + (self.effects @ residuals) ** 2 / sizes)
+        return z
 
     def slope(self, arm: int, term: np.ndarray) -> dict[str, float]:
-        """How that arm's effect changes with a centred term, with a leverage-corrected error."""
-        size, differences = max(term @ term, 1e-300), self.differences[arm]
-        slope, leverage = differences @ term / size, self.totals @ term**2 / size
-        influence = (
-            self.totals
-            @ (term * (differences - slope * term))
-            / np.maximum(1 - leverage, 0.1)
-            / size
-        )
-        return interval(slope, np.sqrt(influence @ influence), len(influence) - 2)
+        """How that arm's effect changes with a centred term."""
+        share = term / max(term @ term, 1e-300)
+        slope = share @ self.effects[arm]
+        parts = share * (self.effects[arm] - slope * term) @ cluster_sums(self.units, share * term)
+        least = self._least_variance(share[:, None])[arm, 0]
+        return as_effect(Estimate(slope, np.sqrt(max(parts @ parts, least)), max(self.freedom, 1)))
 
-
-def _totals(unit: np.ndarray) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
+    def _least_variance(self, terms: np.ndarray) -> np.ndarray:
+        """Arms × terms."""
+        squares = terms**2
+        thinness = np.vecdot(squares.T, squares.T) / np.maximum(squares.sum(axis=0) ** 2, 1e-30)
+        return np.minimum(LEAST_SHARE + FEW_PATIENTS * thinness, 1.5) * (self.usual @ squares)

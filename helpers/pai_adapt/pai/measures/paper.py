@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 from scipy import stats
 
-from pai_adapt.pai.measures.gain import pick
-
 # SciPy's p-value is unreliable above this size.
 MAX_SHAPIRO = 5_000
+
+
+def pick(by_arm: np.ndarray, arm: np.ndarray) -> np.ndarray:
+    """Each row's entry for that row's arm."""
+    return by_arm[np.arange(len(arm)), arm]
 
 
 def personalized_advantage(predicted: np.ndarray, arm: np.ndarray) -> np.ndarray:

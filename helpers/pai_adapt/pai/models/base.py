@@ -1,7 +1,7 @@
 """What a model is given, and what it must offer."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,13 +38,13 @@ class Model:
 
     After `fit`, `used_` (arms × predictors) marks what each arm selected, and `moderators_` what
     the advantage depends on. `description` goes into the methods paragraph, and `shapes_` are any
-    `terms` beyond straight lines. A model with a `teacher` is given its predictions to imitate.
+    `terms` beyond straight lines. One that `imitates_direct` is given that model's predictions.
     """
 
     used_: np.ndarray
     moderators_: np.ndarray
     additive = True
-    teacher: ClassVar["Model | None"] = None
+    imitates_direct = False
     shapes_ = np.empty((0, 7))
     preprocessing: type[Preprocessing] = Preprocessor
 

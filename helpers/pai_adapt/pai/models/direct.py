@@ -62,8 +62,10 @@ class DirectModel(Model):
             self.mixing_ = self.mixing_ @ [[1], [-1]]
 
         y = (sample.y - self.bounds_[0]) / np.ptp(self.bounds_) if logistic else sample.y
-        means = (y @ received + logistic * 0.5) / (received.sum(axis=0) + logistic)
-        self.intercepts_ = logit(means) if logistic else means
+        totals, sizes = y @ received, received.sum(axis=0)
+        self.intercepts_ = totals / sizes
+        if logistic:  # Stand-ins for missing outcomes can add up to less than no event.
+            self.intercepts_ = logit((totals.clip(0, sizes) + 0.5) / (sizes + 1))
         shared, effect = np.zeros(n), self.intercepts_[sample.arm]
         prognosis: Part | None = None
         self.benefits_: list[Part] = []

@@ -1,20 +1,21 @@
 """What one fold gives: predictions for its held-out patients, and a note of what was fitted."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from pai_adapt.pai.models.base import Model
-from pai_adapt.pai.models.fitting import OUTCOME_SD, TIE, Arrays, Fitted, Training
 from pai_adapt.pai.models.selection import ridge
-from pai_adapt.read.splits import assign_folds
+from pai_adapt.pai.models.training import OUTCOME_SD, TIE, Arrays, Fitted, Prepared, Training
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A row per patient, from models that did not see them. Arms are positions; costs are in."""
+    """A row per patient, from models that did not see them. Arms are positions; costs are in.
+
+    `varies` is whether the fold's model predicts different advantages for different patients.
+    """
 
     predicted: np.ndarray
     scores: np.ndarray
@@ -26,20 +27,29 @@ class HeldOut:
     fold: np.ndarray
 
     @classmethod
-    def of(cls, training: Training, fitted: Fitted, predicted: np.ndarray) -> Self:
-        """From predictions for all patients, the rows outside the training."""
-        data, test = training.data, ~training.rows
-        varies = np.ptp(predicted - predicted[:, :1], axis=0).max() > TIE * OUTCOME_SD * fitted.unit
+    def of(
+        cls,
+        fitted: Fitted,
+        predicted: np.ndarray,
+        scores: np.ndarray,
+        propensity: np.ndarray,
+        loss: np.ndarray,
+    ) -> Self:
+        """One fold, for all patients."""
+        spread = np.ptp(predicted - predicted[:, :1], axis=0).max()
         return cls(
-            predicted=predicted[test],
-            scores=training.scores(predicted, fitted.model)[test],
-            propensity=training.propensity[test],
-            loss=(training.loss + data.cost[data.arm])[test],
-            recommended=fitted.choose(predicted[test]),
-            best_arm=np.full(test.sum(), fitted.best_arm, dtype=np.int8),
-            varies=np.full(test.sum(), varies),
-            fold=np.zeros(test.sum(), dtype=np.int8),
+            predicted=predicted,
+            scores=scores,
+            propensity=propensity,
+            loss=loss,
+            recommended=fitted.choose(predicted),
+            best_arm=np.full(len(loss), fitted.best_arm, dtype=np.int8),
+            varies=np.full(len(loss), spread > TIE * OUTCOME_SD * fitted.unit),
+            fold=np.zeros(len(loss), dtype=np.int8),
         )
+
+    def only(self, rows: np.ndarray) -> Self:
+        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
 
     @classmethod
     def join(cls, parts: list[Self], fold: np.ndarray) -> Self:
@@ -81,25 +91,18 @@ class FoldFit:
 
 
 def run_fold(
-    data: Arrays, models: list[Model], leaks: list[tuple], test: np.ndarray, seed: int
+    data: Arrays,
+    models: list[Model],
+    leaks: list[tuple[Prepared | None, object]],
+    test: np.ndarray,
+    seed: int,
 ) -> list[tuple[HeldOut, FoldFit]]:
     """Fit each model without the patients marked in `test`, and predict those."""
     training, outputs = Training(data, ~test, seed), []
+    loss, rows = training.loss + data.cost[data.arm], training.learners
     for model, (leaked, selected) in zip(models, leaks, strict=True):
-        fitted, predicted = training.fit(model, leaked, selected)
-        X = (leaked or training.prepared(model.preprocessing))[1]
-        outputs.append(
-            (
-                HeldOut.of(training, fitted, predicted),
-                FoldFit.of(fitted, X[~test], predicted[~test]),
-            )
-        )
+        fitted, predicted, scores = training.fit(model, leaked, selected)
+        _, X = leaked or training.prepared(model.preprocessing)
+        everyone = HeldOut.of(fitted, predicted, scores, training.propensity, loss)
+        outputs.append((everyone.only(test), FoldFit.of(fitted, X[rows], predicted[rows])))
     return outputs
-
-
-def cross_fit(
-    data: Arrays, clusters: np.ndarray | None, seed: int
-) -> tuple[np.ndarray, Iterator[Training]]:
-    """Each patient's fold, and a training without each fold, for nuisance fits."""
-    fold = assign_folds(data.arm, clusters, min(5, len(data.arm)), seed)
-    return fold, (Training(data, fold != number, seed) for number in np.unique(fold))

@@ -68,6 +68,11 @@ class ChainedImputer:
                 filled[:, column][rows] = filled.take(rows, axis=0).dot(slopes)
         return self._restore(X, missing, filled)
 
+    def finish(self) -> None:
+        """Fit the columns that were complete in training too, so that nothing is fitted later."""
+        self.slopes_ = {column: self._slopes(column) for column in range(len(self.mean_))}
+        del self.gram_, self.n_rows_, self.seed_
+
     def _slopes(self, column: int) -> np.ndarray:
         if column in self.slopes_:
             return self.slopes_[column]

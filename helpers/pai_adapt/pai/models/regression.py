@@ -1,6 +1,5 @@
 """Flexible regression for the direct model and the nuisance fits: find terms, then shrink them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +13,6 @@ MAIN_SHARES = [(0.0, 0.0), (0.04, 0.0), (0.04, 0.04), (0.15, 0.03), (0.5, 0.1)]
 SINGLE_SHARES = np.array([0.03, 0.09])
 # Two predictors this closely correlated are also offered as the gap between them.
 ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
-MAX_LOG_RATE = 8
-# From fitted values to the next response and precisions.
-Working = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass
@@ -83,25 +79,12 @@ class Design:
     def regress(self, y: np.ndarray, logistic: bool, passes: int = 3) -> Part:
         """The expected value of y, or its log odds."""
         level = logit((y.sum() + 0.5) / (len(y) + 1)) if logistic else y.mean()
-        return self._reweighted(lambda fitted: working(y, fitted, fitted, logistic), level, passes)
-
-    def regress_rate(self, count: np.ndarray, exposure: np.ndarray) -> Part:
-        """The log of the expected count per unit of exposure."""
-
-        def poisson(fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            fitted = fitted.clip(-MAX_LOG_RATE, MAX_LOG_RATE)
-            mean = exposure * np.exp(fitted)
-            precision = np.maximum(mean, 0.01)
-            return fitted + (count - mean) / precision, precision
-
-        return self._reweighted(poisson, np.log(count.sum() / exposure.sum()), 3)
-
-    def _reweighted(self, step: Working, level: float, passes: int) -> Part:
-        """Iteratively reweighted least squares, starting from one level for all."""
-        ones = np.ones(self.Z.shape[1])
-        part = self.solve(*step(level * ones), ones, MAIN_SHARES, self.weight, None)
-        for _ in range(passes - 1):
-            part = self.solve(*step(part(self.Z)), ones, MAIN_SHARES, self.weight, part)
+        ones, part = np.ones(len(y)), None
+        for _ in range(passes):
+            fitted = level * ones if part is None else part(self.Z)
+            target, precision = working(y, fitted, fitted, logistic)
+            part = self.solve(target, precision, ones, MAIN_SHARES, self.weight, part)
+        assert part is not None
         return part
 
     def solve(

@@ -1,7 +1,7 @@
 """A rule that fits on a card: a small tree that imitates the direct model."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -35,17 +35,17 @@ class SimpleModel(Model):
 
     preprocessing = Features
     additive = False
-    teacher: ClassVar[DirectModel] = DirectModel()
+    imitates_direct = True
 
     @property
     def description(self) -> str:
         return (
-            f"{self.teacher.description} A tree of at most {MAX_LEAVES} leaves was then fitted to "
+            f"{DirectModel().description} A tree of at most {MAX_LEAVES} leaves was then fitted to "
             "the predicted benefits."
         )
 
     def link(self, bounds: tuple[float, float]) -> str:
-        return self.teacher.link(bounds)
+        return DirectModel().link(bounds)
 
     def fit(self, sample: Sample, selected: np.ndarray) -> Self:
         """`selected` holds the teacher's predicted losses, costs included."""

@@ -1,0 +1,1 @@
+"""Intervals, regressions, survival curves and folds, for treatment rules and risk models alike."""
