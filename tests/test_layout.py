@@ -46,9 +46,9 @@ def test_there_is_no_import_cycle(graph):
 
 
 def test_the_topics_share_only_what_lies_below_them(graph):
-    below = {"errors", "parallel", "sources", "read"}
+    below = {"errors", "parallel", "sources", "stats", "read"}
     allowed = dict.fromkeys(["pai", "adapt", "review"], below | {"show"})
-    allowed |= {"read": below, "show": below}
+    allowed |= {"read": below, "show": below, "stats": {"errors"}}
     for module, needs in graph.items():
         part = [*module.split("."), ""][1]
         if part in allowed:

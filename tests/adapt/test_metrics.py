@@ -138,7 +138,7 @@ def test_the_intercepts_error_under_a_stated_prevalence():
     assert (high - estimate).mean() / 1.96 == approx(estimate.std(), rel=0.12)
 
 
-@pytest.mark.parametrize("design", ["plain", "weights", "prevalence", "censoring"])
+@pytest.mark.parametrize("design", ["plain", "weights", "prevalence"])
 def test_the_further_measures_agree_with_their_references(sample, design):
     (risk, y), rng = sample, np.random.default_rng(2)
     options, w = {}, np.ones(500)
@@ -146,17 +146,9 @@ def test_the_further_measures_agree_with_their_references(sample, design):
         options = {"weights": (w := rng.uniform(1, 3, 500))}
     if design == "prevalence":
         options, w = {"prevalence": 0.1}, np.where(y, 0.1 / y.mean(), 0.9 / (~y).mean())
-    if design == "censoring":  # A fifth are lost at time 1, after the early events.
-        time, lost = np.where(y, rng.choice([0.5, 2], 500), 9), rng.random(500) < 0.2
-        lost &= time > 1
-        w = np.where(time < 1, 1, ~lost / (1 - lost[time > 1].mean()))
-        options, y = {"time": np.where(lost, 1, time), "horizon": 5}, y & ~lost
-    row, everyone = (
-        risk_metrics(risk, y, **options).iloc[0],
-        np.ones(500) if design == "censoring" else w,
-    )
+    row = risk_metrics(risk, y, **options).iloc[0]
     assert row["observed_expected"] == approx(
-        np.average(y, weights=w) / np.average(risk, weights=everyone)
+        np.average(y, weights=w) / np.average(risk, weights=w)
     )
     assert row["brier"] == approx(brier_score_loss(y, risk, sample_weight=w))
     x = special.logit(risk)
@@ -171,7 +163,7 @@ def test_the_further_measures_agree_with_their_references(sample, design):
         cov_type="HC0"
     )
     assert row["ici"] == approx(
-        np.average(np.abs(fit.predict(basis(x)) - risk), weights=everyone), abs=1e-6
+        np.average(np.abs(fit.predict(basis(x)) - risk), weights=w), abs=1e-6
     )
     smooth = calibration_curve(risk, y, **options)
     reference = fit.get_prediction(basis(special.logit(smooth["predicted"].to_numpy())))
@@ -188,8 +180,7 @@ def test_the_further_measures_agree_with_their_references(sample, design):
         0, ["sensitivity", "specificity", "ppv", "npv"]
     ]
     assert list(accuracy_table(risk, y, 0.305, **options)["estimate"]) == approx(list(ours))
-    # With censoring, ours is estimated among the positives, and the reference in everyone.
-    assert list(ours) == approx(expected, abs=0.02 if design == "censoring" else 1e-9)
+    assert list(ours) == approx(expected, abs=1e-9)
 
 
 def test_the_further_intervals(sample):

@@ -54,9 +54,9 @@ def test_weighting_undoes_dropout_that_depends_on_a_moderator(as_trial):
     table.loc[np.random.default_rng(0).random(20_000) < leaves, "hama_post"] = np.nan
     result = evaluate_pai(as_trial(table), repeats=1, n_jobs=1)
     truth = (expected["B"] - expected.min(axis=1)).mean()
-    weighted = benefit.dropout_weighted_gain(result)
-    assert weighted["gain_weighted"] == approx(truth, abs=3 * weighted["gain_weighted_se"])
-    assert result.summary["gain"] < truth - 3 * result.summary["gain_se"]
+    assert result.summary["gain"] == approx(truth, abs=3 * result.summary["gain_se"])
+    stayed = evaluate_pai(as_trial(table.dropna(subset="hama_post")), repeats=1, n_jobs=1).summary
+    assert stayed["gain"] < truth - 3 * stayed["gain_se"]
 
 
 def test_propensities_undo_confounding():

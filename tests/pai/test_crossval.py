@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from pai_adapt import InputError, compare_pipelines, evaluate_pai, simulate_trial
 from pai_adapt.pai import narrative
-from pai_adapt.pai.measures import gain
+from pai_adapt.pai.models import PerArmModel
+from pai_adapt.pai.pipelines import Pipeline
 from pytest import approx
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
@@ -84,12 +84,14 @@ def test_the_gain_follows_its_formula(table, as_trial):
         scores[arm] = predicted + (rows["received"] == arm) * (rows["outcome"] - predicted) / share
     followed = scores["A"].where(rows["recommended"] == "A", scores["B"])
     best = scores["A"].where(result.held_out[0].best_arm == 0, scores["B"])
-    for name, rival in {"": best, "_vs_A": scores["A"]}.items():
-        test = stats.ttest_1samp(rival - followed, 0, alternative="greater")
+    # Folds that differ on the best arm add the variance of that choice.
+    share_a = np.mean(result.held_out[0].best_arm == 0)
+    choice = stats.sem(best - share_a * scores["A"] - (1 - share_a) * scores["B"])
+    for name, rival, doubt in [("", best, choice), ("_vs_A", scores["A"], 0)]:
+        gain, error = (rival - followed).mean(), np.hypot(stats.sem(rival - followed), doubt)
         ours = result.summary[[f"gain{name}", f"gain_p{name}", f"gain_low{name}"]]
-        assert list(ours) == approx(
-            [(rival - followed).mean(), test.pvalue, test.confidence_interval().low]
-        )
+        expected = stats.t(199, gain, error)
+        assert list(ours) == approx([gain, expected.cdf(0), expected.ppf(0.05)])
 
 
 def test_more_repetitions_do_not_shrink_the_interval(table, as_trial):
@@ -132,14 +134,22 @@ def test_clusters_stay_whole(table, as_trial):
     clinics = np.arange(200) % 20
     result = evaluate_pai(as_trial(table.assign(clinic=clinics), cluster="clinic"), **QUICK)
     assert all(pd.Series(run.fold).groupby(clinics).nunique().max() == 1 for run in result.held_out)
-    assert result.freedom == 19
+    assert result.gain().freedom == 19
 
 
-def test_the_cluster_error_agrees_with_statsmodels():
-    clusters, values = np.arange(200) % 20, np.random.default_rng(0).normal(size=200)
-    fit = sm.OLS(values, np.ones(200)).fit(cov_type="cluster", cov_kwds={"groups": clusters})
-    # With equal clusters, the leverage correction is G/(G − 1) once more.
-    assert gain.mean_and_error(values, clusters)[1] == approx(fit.bse[0] * np.sqrt(20 / 19))
+def test_two_instances_of_a_subclass_do_not_share_a_fit(table, as_trial):
+    class Shifted(PerArmModel):
+        def __init__(self, shift):
+            super().__init__()
+            self.shift = shift
+
+        def predict(self, X):
+            return super().predict(X) + np.array([0, self.shift])
+
+    pipelines = {"A": Pipeline(Shifted(100)), "B": Pipeline(Shifted(-100))}
+    assert repr(pipelines["A"].model) == repr(pipelines["B"].model)
+    for arm, result in compare_pipelines(as_trial(table), pipelines, **QUICK).items():
+        assert set(result.patients["recommended"]) == {arm}
 
 
 @pytest.mark.parametrize("pipeline", LINEAR[1:])

@@ -7,8 +7,8 @@ import statsmodels.api as sm
 from pai_adapt import InputError, evaluate_pai, fit_rule, simulate_trial
 from pai_adapt.pai.models import bayes, selection
 from pai_adapt.pai.models import paper as models
-from pai_adapt.pai.models.fitting import Training
 from pai_adapt.pai.models.preprocess import Preprocessor
+from pai_adapt.pai.models.training import Training
 from pai_adapt.read.codebook import Codebook, Column
 from pytest import approx
 from scipy import special, stats

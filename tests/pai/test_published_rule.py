@@ -15,6 +15,7 @@ from pai_adapt import (
     rule_tree,
     simulate_trial,
 )
+from pai_adapt.pai.models import impute
 from pytest import approx
 
 
@@ -53,7 +54,7 @@ def test_what_cannot_be_saved_or_loaded_is_refused(table, as_trial, tmp_path):
         (text[:-500], "damaged"),
         (text.replace('"sign": 1', '"sign": -1'), "changed after"),
         ("[]", "no saved rule"),
-        (json.dumps(json.loads(text) | {"version": 2}), "newer format"),
+        (json.dumps(json.loads(text) | {"version": 99}), "newer format"),
     ]:
         path.write_text(changed, encoding="utf-8")
         with pytest.raises(InputError, match=message):
@@ -121,3 +122,12 @@ def test_a_rule_is_not_validated_on_its_own_patients(table, as_trial, tmp_path):
     with pytest.raises(InputError, match="these very patients"):
         rule.validate(as_trial(table.sample(frac=1, random_state=0).iloc[:, ::-1]))
     assert not rule.was_fitted_to(as_trial(table.assign(hama_post=table["hama_post"] + 1)))
+
+
+def test_a_loaded_rule_fits_nothing_when_it_predicts(tmp_path, monkeypatch):
+    simulated = simulate_trial((100, 100), individual_sd=6, n_predictors=12, missing=0)
+    rule, new = fit_rule(simulated.trial, "advanced"), simulated.table.assign(age=np.nan)
+    rule.save(tmp_path / "rule.json")
+    expected = rule.recommend(new)
+    monkeypatch.delattr(impute, "_Regression")
+    pd.testing.assert_frame_equal(load_rule(tmp_path / "rule.json").recommend(new), expected)

@@ -77,7 +77,7 @@ def test_honest_data_are_not_stopped(table, as_trial, real_trials):
         clinic_id=np.arange(200) % 12,
     )
     assert len(as_trial(honest)) == 200
-    assert [len(trial) for trial in real_trials.values()] == [659, 899, 602]
+    assert [len(trial) for trial in real_trials.values()] == [823, 899, 602]
     for seed in range(30):
         assert len(as_trial(simulate_trial((12, 12), n_predictors=30, seed=seed).table)) == 24
 
@@ -86,7 +86,7 @@ def test_every_row_is_counted(table, as_trial):
     table.loc[:9, "hama_post"], table.loc[10:12, "arm"], table.loc[13:20, "arm"] = np.nan, None, "C"
     trial = as_trial(table, arms="a,b")
     assert trial.flow["patients"].sum() == 200
-    assert (len(trial), len(trial.lost), trial.arms) == (179, 10, ["A", "B"])
+    assert (len(trial), trial.outcome.count(), trial.arms) == (189, 179, ["A", "B"])
 
 
 def test_labels_are_merged_and_none_is_a_label(table, as_trial):

@@ -174,12 +174,12 @@ def test_the_rare_top_of_a_labelled_scale_follows_its_neighbours(through_spss, p
 @pytest.mark.parametrize("text", ["not assessed", "Refused", "Don't know", "unknown"])
 def test_a_label_can_say_that_a_value_is_missing(through_spss, text):
     table = through_spss(changed("y", 55, ROW < 30), {"y": {55: text}})
-    assert (len(trial(table)), table.attrs["blanked"]) == (270, {"y": 30})
+    assert (trial(table).outcome.count(), table.attrs["blanked"]) == (270, {"y": 30})
 
 
 def test_a_declared_code_is_found_in_single_precision(tmp_path):
     changed("y", -99.9, ROW < 20).astype({"y": np.float32}).to_stata(tmp_path / "t.dta")
-    assert len(trial(read_table(tmp_path / "t.dta", missing_codes=-99.9))) == 280
+    assert trial(read_table(tmp_path / "t.dta", missing_codes=-99.9)).outcome.count() == 280
 
 
 def test_a_later_file_is_read_through_the_first_ones_codebook(through_spss):

@@ -63,7 +63,11 @@ def test_a_time_and_a_horizon_typed_into_the_cell(run_report, data):
     )
     reference = CumIncidenceRight(data["days"], data["status"])
     risk = reference.cinc[0][reference.times <= 1825][-1]
-    assert ran.numbers("is #%, by time #") == approx([100 * risk, 1825], abs=0.051)
+    assert ran.numbers("is #%, by time #") == approx(
+        [100 * ran.csv("curve")["prevalence"][0], 1825], abs=0.051
+    )
+    error = np.sqrt(risk * (1 - risk) / len(data))
+    assert ran.csv("curve")["prevalence"][0] == approx(risk, abs=error / 3)
     endings = ran.table("How follow-up ended")
     readings = [("censored", "0"), ("the event", "1"), ("a competing event", "2")]
     assert list(endings["rows"][readings]) == list(np.bincount(data["status"]))

@@ -31,20 +31,18 @@ def ran(run_report, data):
 def test_the_verdict_follows_from_the_repetitions(ran):
     runs = ran.csv("repetitions")
     error = np.sqrt(runs["gain_se"].mean() ** 2 + runs["gain"].var() / 3)
-    interval = stats.t.interval(0.9, 429, runs["gain"].mean(), error)
+    interval = stats.t.interval(0.9, 499, runs["gain"].mean(), error)
     assert ran.numbers("is # (90% interval # to #; one-sided p < 0.001)") == approx(
         [runs["gain"].mean(), *interval], abs=0.0051
     )
     assert ran.text.startswith("This rule helps.") or " This rule helps." in ran.text
     best = ran.csv("arms", index_col=0)["gain"].idxmin()
-    ratio = runs[f"gain_se_vs_{best}"].mean() / runs[f"gain_vs_{best}"].mean()
-    needed = 430 * (ratio * stats.norm.ppf([0.95, 0.8]).sum()) ** 2
+    variance = runs[f"gain_se_vs_{best}"].mean() ** 2 + runs[f"gain_vs_{best}"].var() / 3
+    needed = (
+        500 * variance * (stats.norm.ppf([0.95, 0.8]).sum() / runs[f"gain_vs_{best}"].mean()) ** 2
+    )
     assert ran.numbers("needs about # patients") == [np.ceil(needed)]
     assert ran.numbers("half this gain needs #") == [np.ceil(4 * needed)]
-    weighted = [ran.summary[f"gain_weighted{end}"] for end in ["", "_low", "_high"]]
-    assert ran.numbers("dropout, the gain is # (90% interval # to #") == approx(
-        weighted, abs=0.0051
-    )
 
 
 def test_every_share_on_the_page_follows_from_the_csv_files(ran):
@@ -58,9 +56,10 @@ def test_every_share_on_the_page_follows_from_the_csv_files(ran):
     ]
     assert list(table["gain over it"]) == approx([runs[f"gain_vs_{a}"].mean() for a in "AB"])
     (groups,) = [block.drawn for block in ran.blocks if getattr(block, "name", "") == "groups"]
+    known = patients.dropna(subset="outcome")
     assert [label.get_text() for label in groups.get_xticklabels()] == [
-        f"optimal\n(n = {(patients['pai'] < 0).sum()})",
-        f"non-optimal\n(n = {(patients['pai'] > 0).sum()})",
+        f"optimal\n(n = {(known['pai'] < 0).sum()})",
+        f"non-optimal\n(n = {(known['pai'] > 0).sum()})",
     ]
     by_arm = patients.groupby("received")["outcome"].agg(["size", "mean", "std"])
     assert ran.table("outcome by arm")[["patients", "mean", "SD"]].to_numpy() == approx(
@@ -68,7 +67,7 @@ def test_every_share_on_the_page_follows_from_the_csv_files(ran):
     )
     effect = ran.csv("effects").loc[1, ["effect", "low", "high"]]
     assert ran.numbers("by # against 'A' (95% interval # to #)") == approx(list(effect), abs=0.0051)
-    assert ran.csv("tree")["patients"].sum() == ran.csv("effects_by_risk")["n"].sum() == 430
+    assert ran.csv("tree")["patients"].sum() == ran.csv("effects_by_risk")["n"].sum() == 500
     named = ran.csv("modifiers").query("p_adjusted < 0.05")["predictor"]
     assert f"it depends on: {', '.join(named)}." in ran.text
 
@@ -122,14 +121,16 @@ def test_a_colleague_needs_only_the_saved_rule(ran, run_report):
 def test_the_flow_counts_the_file(ran, data):
     lost = data["hama_post"].isna().groupby(data["arm"])
     assert ran.table("Patient flow").to_numpy().tolist() == [
-        [size, left, size - left] for size, left in zip(lost.size(), lost.sum(), strict=True)
+        [size, 0, size, size - left] for size, left in zip(lost.size(), lost.sum(), strict=True)
     ]
-    assert ran.numbers("Left out: # without an outcome (A: #, B: #)") == [70, *lost.sum()]
-    assert ran.numbers("We analysed # patients") == [430]
+    assert ran.numbers("We analysed # patients") == [500]
+    assert ran.numbers("Left out: none. The outcome is missing for # of them") == [70]
+    assert "were weighted to stand for those without" in ran.text
+    assert "pseudo-values" not in ran.text
 
 
 def test_the_descriptive_tables_describe_the_analysed_patients(ran, data):
-    analysed, baseline = data.dropna(subset="hama_post"), ran.csv("baseline", index_col=0)
+    analysed, baseline = data, ran.csv("baseline", index_col=0)
     for arm, rows in analysed.groupby("arm"):
         mean, sd = map(float, baseline.loc["bdi", arm].strip(")").split(" ("))
         assert [mean, sd] == approx([rows["bdi"].mean(), rows["bdi"].std()], abs=0.051)
@@ -158,7 +159,7 @@ def test_the_probast_items(ran, data):
     terms = pd.get_dummies(data.drop(columns=["arm", "hama_post"]), drop_first=True).shape[1]
     assert items.loc["4.1 sample size", "because"].startswith(f"{430 / terms:.1f} patients")
     assert items.loc["4.1 sample size", "rating"] == ("Y" if terms <= 430 / 20 else "N")
-    assert items.loc["4.3 everyone analysed", "rating"] == "N"
+    assert items.loc["4.3 everyone analysed", "rating"] == "Y"
     assert list(items["rating"][-3:]) == ["low", "low", "Y"]
 
 
@@ -205,7 +206,7 @@ def test_a_time_to_event(run_report):
         "time": "time",
         "horizon": 1826,
         "treatment": "rx",
-        "better": "lower",
+        "better": "later",
     }
     ran = run_report(
         "pai", data=colon, where="etype=1", predictors="age,nodes", compare="all", **roles, **QUICK
