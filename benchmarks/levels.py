@@ -1,6 +1,7 @@
 """How often the tests err, and their power, in simulated trials: python benchmarks/levels.py [word]
 
-In every cell but the last three, everyone has the same effect.
+In every cell but the last three, everyone has the same effect. A number after the word sets the
+repetitions of cross-validation. The default is one, which is the hardest case.
 """
 
 import sys
@@ -58,11 +59,11 @@ CELLS = {
 }
 
 
-def findings(cell: Cell, number: int) -> list[bool]:
+def findings(cell: Cell, number: int, repeats: int) -> list[bool]:
     roles = {"outcome": "y", "treatment": "arm", "predictors": "x*", "better": "lower"}
     cluster = "therapist" if cell.therapists else None
     trial = Trial.from_frame(cell.simulate(number), cluster=cluster, accept="*", **roles)
-    results = compare_pipelines(trial, ["direct", "advanced"], repeats=1, seed=number, n_jobs=1)
+    results = compare_pipelines(trial, ["direct", "advanced"], 5, repeats, number, n_jobs=1)
     result = results["direct"]
     truth = np.diff(cell.risks or (0, 0)).item()
     return [
@@ -74,9 +75,13 @@ def findings(cell: Cell, number: int) -> list[bool]:
 
 
 if __name__ == "__main__":
+    word, repeats = "".join(sys.argv[1:2]), int("".join(sys.argv[2:]) or 1)
     print("| Design | Direct helps | Advanced helps | Global test | Any predictor | Coverage |")
     for name, cell in CELLS.items():
-        if " ".join(sys.argv[1:]) in name:
-            tasks = [(cell, number) for number in range(POWER_TRIALS if cell.moderated else TRIALS)]
+        if word in name:
+            tasks = [
+                (cell, number, repeats)
+                for number in range(POWER_TRIALS if cell.moderated else TRIALS)
+            ]
             rates = np.mean([*run_tasks(findings, tasks, TRIALS, -1, "trial")], axis=0)
             print(f"| {name} |", " | ".join(f"{100 * rate:.1f}" for rate in rates), "|", flush=True)

@@ -198,9 +198,9 @@ by_design = rates(designs, ["design", "n", "pipeline", "truth"], {"helps": "help
 show_table(
     by_design.pivot(index=["design", "n", "truth"], columns="pipeline", values="helps"),
     "False verdicts of 'helps' in other designs: per cent of 400 to 1,000 simulated trials with "
-    "12 predictors. Binary is a yes-or-no outcome, external tests the rule in a second trial, and in "
-    "ratio by site the allocation differs between sites. Clusters are 30 clinics randomised "
-    "whole. In the observational designs, the "
+    "12 predictors. Binary is a yes-or-no outcome, external tests the rule in a second trial, "
+    "and in ratio by site the allocation differs between sites. Clusters are 30 clinics "
+    "randomised whole. In the observational designs, the "
     "treatment follows severity, the square of age, or two conditions at once.",
     folded=True,
 )

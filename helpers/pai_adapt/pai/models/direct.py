@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from pai_adapt.pai.models.base import Model, Sample
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.regression import MAIN_SHARES, Design, Part, with_gaps, working
+from pai_adapt.pai.models.regression import MAIN_SHARES, Design, Part, Working, with_gaps
 
 # Like `MAIN_SHARES`, but moderators are weaker.
 BENEFIT_SHARES = [(0, 0), (0.015, 0), (0.04, 0), (0.1, 0), (0, 0.04), (0, 0.1), (0.03, 0.03)]
@@ -53,8 +53,9 @@ class DirectModel(Model):
 
     def fit(self, sample: Sample, selected: None = None) -> Self:
         (n, width), n_arms, self.bounds_ = sample.X.shape, sample.n_arms, sample.bounds
-        design, received = Design(sample.X, sample.features), np.eye(n_arms)[sample.arm]
-        Z, self.gaps_, logistic = design.Z, design.gaps, self.logistic_
+        logistic, received = self.logistic_, np.eye(n_arms)[sample.arm]
+        design = Design(sample.X, sample.features, logistic)
+        Z, self.gaps_ = design.Z, design.gaps
         # Each arm is set against the rest. With two arms, one contrast mirrors the other.
         contrasts = (received - sample.propensity).T[: 1 if n_arms == 2 else n_arms]
         self.mixing_ = np.diag(1 - sample.propensity.mean(axis=0))
@@ -70,10 +71,17 @@ class DirectModel(Model):
         prognosis: Part | None = None
         self.benefits_: list[Part] = []
         # Each pass refits each part knowing the other, and with better weights.
-        for _ in range(2 + logistic):
-            target, precision = working(y, shared + effect, shared, logistic)
+        working = Working(y, logistic, effect)
+        for search in working.passes(2):
+            target, precision = working(shared + effect, shared)
             prognosis = design.solve(
-                target - effect, precision, np.ones(n), MAIN_SHARES, design.weight, prognosis
+                target - effect,
+                precision,
+                np.ones(n),
+                MAIN_SHARES,
+                design.weight,
+                prognosis,
+                search,
             )
             self.prognosis_, shared = prognosis, prognosis(Z)
             self.risk_ = np.array([shared.mean(), max(shared.std(), 1e-9)])
@@ -83,10 +91,10 @@ class DirectModel(Model):
             )
             prior = _moderator_prior(design.weight, prognostic)
 
-            target, precision = working(y, shared + effect, shared, logistic)
+            target, precision = working(shared + effect, shared)
             left = target - shared - np.average(target - shared, weights=precision)
             self.benefits_ = [
-                design.solve(left, precision, contrast, BENEFIT_SHARES, prior, earlier)
+                design.solve(left, precision, contrast, BENEFIT_SHARES, prior, earlier, search)
                 for contrast, earlier in zip_longest(contrasts, self.benefits_)
             ]
             evidence = max(part.evidence for part in self.benefits_) - np.log(len(contrasts))
@@ -97,6 +105,7 @@ class DirectModel(Model):
             share = received / sample.propensity * (precision[:, None] if logistic else 1)
             self.intercepts_ = (target - shared - varying) @ share / share.sum(axis=0)
             effect = self.intercepts_[sample.arm] + varying
+            working.note(shared + effect)
 
         inclusion = np.max([part.by_column(len(Z)) for part in self.benefits_], axis=0)
         self.moderators_ = self.belief_ * inclusion[:width] > 0.5

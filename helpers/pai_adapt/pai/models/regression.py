@@ -1,5 +1,6 @@
 """Flexible regression for the direct model and the nuisance fits: find terms, then shrink them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,11 @@ MAIN_SHARES = [(0.0, 0.0), (0.04, 0.0), (0.04, 0.04), (0.15, 0.03), (0.5, 0.1)]
 SINGLE_SHARES = np.array([0.03, 0.09])
 # Two predictors this closely correlated are also offered as the gap between them.
 ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
+# In a logistic fit, a bend, step or pair needs so many patients and expected events.
+LEAST_PATIENTS, LEAST_EVENTS = 20, 2
+MAX_LOG_ODDS_SD = 2.5
+# A pass moves the log odds by at most one step. The fit has settled when no risk moves by this.
+MAX_STEP, SETTLED, MAX_FURTHER_PASSES = 1.0, 0.02, 8
 
 
 @dataclass
@@ -41,24 +47,47 @@ def with_gaps(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     return np.vstack([X.T, between.T, np.zeros(len(X))])
 
 
-def working(
-    y: np.ndarray, fitted: np.ndarray, prognosis: np.ndarray, logistic: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The response and the precisions of the next weighted least squares."""
-    if logistic:
-        variance = np.maximum(expit(fitted) * expit(-fitted), 0.002)
-        return fitted + (y - expit(fitted)) / variance, variance
-    # Costs and counts scatter more where they are high.
-    size, centred = np.abs(y - fitted), prognosis - prognosis.mean()
-    slope = size @ centred / max(centred @ centred, 1e-12)
-    spread = (1 + slope * centred / max(size.mean(), 1e-12)).clip(0.5, 3)
-    return y, 1 / spread**2 / max(np.mean((size / spread) ** 2), 1e-6)
+class Working:
+    """The weighted least squares that stands in for the fit at each pass.
+
+    A logistic fit is straightened around log odds that follow the fit in bounded steps, so that a
+    few surprising patients cannot throw it off. Its passes go on until the two meet.
+    """
+
+    def __init__(self, y: np.ndarray, logistic: bool, start: np.ndarray) -> None:
+        self.y, self.logistic, self.around, self.gap = y, logistic, start, np.inf
+
+    def passes(self, searches: int) -> Iterator[bool]:
+        """For each pass, whether it searches for new terms."""
+        yield from [True] * searches
+        for _ in range(MAX_FURTHER_PASSES if self.logistic else 0):
+            if self.gap < SETTLED:
+                return
+            yield False
+
+    def __call__(self, fitted: np.ndarray, prognosis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The response and its precisions."""
+        if self.logistic:
+            self.around = self.around + (fitted - self.around).clip(-MAX_STEP, MAX_STEP)
+            risk = expit(self.around)
+            variance = np.maximum(risk * (1 - risk), 0.002)
+            return self.around + (self.y - risk) / variance, variance
+        # Costs and counts scatter more where they are high.
+        size, centred = np.abs(self.y - fitted), prognosis - prognosis.mean()
+        slope = size @ centred / max(centred @ centred, 1e-12)
+        spread = (1 + slope * centred / max(size.mean(), 1e-12)).clip(0.5, 3)
+        return self.y, 1 / spread**2 / max(np.mean((size / spread) ** 2), 1e-6)
+
+    def note(self, fitted: np.ndarray) -> None:
+        """Take in where a pass ended."""
+        self.gap = np.abs(expit(fitted) - expit(self.around)).max()
 
 
 class Design:
     """Training patients' columns, and the prior `weight` of each."""
 
-    def __init__(self, X: np.ndarray, features: Features) -> None:
+    def __init__(self, X: np.ndarray, features: Features, logistic: bool = False) -> None:
+        self.logistic = logistic
         extra = np.ones(X.shape[1] - len(features.source_), dtype=int)  # Further numbers.
         dimensional = np.append(features.dimensional_, extra > 0)
         norms = np.maximum(np.linalg.norm(X, axis=0), 1e-9)
@@ -76,14 +105,15 @@ class Design:
         blocks = [1.0 * ~levels, levels * np.append(features.scale_, extra) ** 2]
         self.blocks = np.array([block / max(block.sum(), 1) for block in blocks])
 
-    def regress(self, y: np.ndarray, logistic: bool, passes: int = 3) -> Part:
+    def regress(self, y: np.ndarray, searches: int) -> Part:
         """The expected value of y, or its log odds."""
-        level = logit((y.sum() + 0.5) / (len(y) + 1)) if logistic else y.mean()
+        level = logit((y.sum() + 0.5) / (len(y) + 1)) if self.logistic else y.mean()
         ones, part = np.ones(len(y)), None
-        for _ in range(passes):
-            fitted = level * ones if part is None else part(self.Z)
-            target, precision = working(y, fitted, fitted, logistic)
-            part = self.solve(target, precision, ones, MAIN_SHARES, self.weight, part)
+        working = Working(y, self.logistic, fitted := level * ones)
+        for search in working.passes(searches):
+            target, precision = working(fitted, fitted)
+            part = self.solve(target, precision, ones, MAIN_SHARES, self.weight, part, search)
+            working.note(fitted := part(self.Z))
         assert part is not None
         return part
 
@@ -95,6 +125,7 @@ class Design:
         shares: list[tuple[float, float]],
         weight: np.ndarray,
         earlier: Part | None,
+        search: bool,
     ) -> Part:
         """Regress y on contrast × terms, beside an unshrunk coefficient on the contrast."""
         Z, factor = self.Z, np.sqrt(precision) * contrast
@@ -103,20 +134,33 @@ class Design:
         left, shapes = y - factor * level, np.empty((0, 7))
         if len(Z) == 1:
             return Part(shapes, np.empty(0), np.empty(0), level)
-        shapes = self.search(factor * left, mass, weight[:-1])
-        if earlier is not None:
+        least = 2 * mass.mean()
+        if self.logistic:
+            least = max(LEAST_PATIENTS * mass.mean(), LEAST_EVENTS * np.mean(contrast**2))
+        if search:
+            shapes = self.search(factor * left, mass, weight[:-1], least)
+        if earlier is not None and search:
             promising = (earlier.inclusion > 0.01) & ~terms.is_line(earlier.terms)
-            overlooked = self.search(factor * (y - factor * earlier(Z)), mass, weight[:-1])
+            overlooked = self.search(factor * (y - factor * earlier(Z)), mass, weight[:-1], least)
             shapes = np.vstack([shapes, overlooked, earlier.terms[promising]])
             shapes = shapes[np.unique(shapes[:, :6], axis=0, return_index=True)[1]]
+        elif earlier is not None:
+            shapes = earlier.terms[~terms.is_line(earlier.terms)]
         lines = np.flatnonzero(weight)
         every = np.vstack([terms.lines(lines, weight[lines]), shapes])
         T = np.vstack([Z[lines], terms.values(shapes, Z)])
         centre = T @ mass / mass.sum()
         T -= centre[:, None]
+        reach = np.abs(T).max(axis=1) * np.abs(contrast).max() + 1e-9 if self.logistic else None
         T *= factor
         gram, variance = T @ T.T, max(left @ left / len(y), 1e-12)
         scale = np.sqrt(np.maximum(gram.diagonal(), 1e-9 * mass.sum()) / len(y))
+        if reach is not None:
+            # The most that a term adds to anyone's log odds has a prior SD that grows with the
+            # events behind it, up to a limit. So a rare marker stays in, but must earn its size.
+            events = len(y) * (scale / reach) ** 2
+            allowed = np.minimum(events / LEAST_EVENTS, MAX_LOG_ODDS_SD)
+            scale = np.maximum(scale, reach * np.sqrt(variance * SINGLE_SHARES.max()) / allowed)
         priors = variance * np.array(shares) @ self.blocks, variance * SINGLE_SHARES, every[:, 6]
         fit = bayes.average_regression(gram / np.outer(scale, scale), T @ left / scale, *priors)
         slopes = fit.slopes / scale

@@ -65,8 +65,13 @@ class Search:
         shares = (self.cuts[:, :, None] == self.cuts[:, None]).mean(axis=2)
         return shares * (np.diff(self.cuts, prepend=-np.inf) > 0)
 
-    def __call__(self, pull: np.ndarray, mass: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """The likeliest terms. A term's score is Σ pull · term, and its variance Σ mass · term²."""
+    def __call__(
+        self, pull: np.ndarray, mass: np.ndarray, weight: np.ndarray, least: float
+    ) -> np.ndarray:
+        """The likeliest terms. A term's score is Σ pull · term, and its variance Σ mass · term².
+
+        One with less variance than `least` rests on too few patients.
+        """
         Z, cuts, n_bins, width = self.Z, self.cuts, self.n_bins, len(self.Z)
         pull = pull - mass * pull.sum() / mass.sum()
 
@@ -74,7 +79,7 @@ class Search:
             score: np.ndarray, first: np.ndarray, second: np.ndarray, prior: np.ndarray
         ) -> tuple:
             variance = second - first * first / mass.sum()
-            possible = (variance > 2 * mass.mean()) & (prior > 0)
+            possible = (variance > least) & (prior > 0)
             merit = np.full(score.shape, -np.inf)
             merit[possible] = score[possible] ** 2 / variance[possible] / 2 + np.log(
                 prior[possible]

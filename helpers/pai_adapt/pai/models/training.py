@@ -216,8 +216,8 @@ class Training:
     def _flexible(self, y: np.ndarray, rows: np.ndarray, logistic: bool) -> np.ndarray:
         features, X = self.prepared(Features)
         assert isinstance(features, Features)
-        design = Design(X[rows], features)
-        return design.regress(y[rows], logistic, 4)(with_gaps(X, design.gaps))
+        design = Design(X[rows], features, logistic)
+        return design.regress(y[rows], 4)(with_gaps(X, design.gaps))
 
     @cached_property
     def _unit(self) -> float:
