@@ -26,6 +26,7 @@ from .pai.rule import load_rule as load_rule
 from .pai.simulate import simulate_trial as simulate_trial
 from .pai.simulate import stand_in as stand_in
 from .pai.statement import rule_equation as rule_equation
+from .pai.statement import rule_scores as rule_scores
 from .pai.statement import rule_tree as rule_tree
 from .pai.trial import Trial as Trial
 from .parallel import on_cluster as on_cluster

@@ -45,7 +45,7 @@ pipeline: str = "direct"  # direct, simple, advanced, mixed or traditional
 regressor: str = "ridge"  # for the advanced pipeline: ridge, tuned or forest
 compare: str = ""  # further pipelines to set beside it, or all
 folds: int = 5  # folds of cross-validation
-repeats: int = 100  # repetitions of cross-validation
+repeats: int = 0  # repetitions; 0 means 100, or fewer for direct in larger trials
 seed: int = 0  # fixes the folds and the imputation
 shap: bool = False  # add SHAP values; needs the shap extra
 validation_data: str = ""  # a second trial in which to test the fitted rule
@@ -75,6 +75,7 @@ from pai_adapt import (
     fit_rule,
     on_cluster,
     rule_equation,
+    rule_scores,
     rule_tree,
     shap_values,
 )
@@ -85,7 +86,7 @@ from pai_adapt.pai.measures.benefit import (
     overlap,
     smallest_detectable_gain,
 )
-from pai_adapt.show.blocks import Csv, Facts, Figure, File, Heading, Table, Text
+from pai_adapt.show.blocks import Csv, Facts, Figure, File, Fold, Heading, Table, Text
 from pai_adapt.show.notebook import start
 from pai_adapt.show.report import Report, reading_notes
 
@@ -102,6 +103,7 @@ trial = inputs.trial
 rule = fit_rule(trial, inputs.pipelines[pipeline], seed)
 external = rule.validate(inputs.second_trial, seed, accept) if validation_data else None
 advice = rule.recommend(inputs.new_patients, accept) if new_patients else None
+own_advice = rule.recommend(trial.predictors, accept="*")
 
 # %% [markdown]
 # Whether such a rule helps is measured by cross-validation: it is learnt again in each training
@@ -109,7 +111,7 @@ advice = rule.recommend(inputs.new_patients, accept) if new_patients else None
 
 # %%
 with on_cluster(scheduler):
-    results = compare_pipelines(trial, inputs.pipelines, folds, repeats, seed, n_jobs)
+    results = compare_pipelines(trial, inputs.pipelines, folds, repeats or None, seed, n_jobs)
 result = results[pipeline]
 
 # %%
@@ -122,6 +124,7 @@ report.add(
     Text("" if data else example),
     Heading("Verdict"),
     Text(narrative.verdict_text(result), lead=True),
+    Text(narrative.shares_text(own_advice)),
     Text(narrative.dropped_text(result)),
     Text(narrative.patients_text(result)),
     Facts({**result.summary, "verdict": result.verdict, "simulated": not data}),
@@ -132,7 +135,7 @@ report.add(
     ),
     Table(
         describe.sizes_table(result),
-        f"Against {trial.arms[0]}. The adjusted effect is for everyone randomised. The "
+        f"Against {trial.arms[0]}. The adjusted effect is for all analysed patients. The "
         "conventional measures are unadjusted, among the patients with an outcome."
         + (" The hazard ratio is cause-specific, up to the horizon." if time else ""),
     ),
@@ -187,39 +190,42 @@ if result.testable:
     )
 
 # %% [markdown]
-# The rule to hand on is the one fitted to all patients. It is stated twice: as a short equation,
-# and as the `simple` pipeline's tree, which was cross-validated beside it.
+# The rule to hand on is the one fitted to all patients. The `simple` pipeline's rule is a tree,
+# which is printed whole. The others are printed as a short equation, with that tree beside them.
 
 # %%
 equation, agreement = rule_equation(rule, trial)
-tree = rule_tree(trial, seed)
+tree, first = rule_tree(trial, seed), trial.arms[0]
+weights = equation.map(lambda w: np.format_float_positional(w, trim="-").replace("-", "−"))
+scores = rule_scores(trial, [*tree["if"], *(equation.index if pipeline != "simple" else [])])
+as_equation = [
+    Text(
+        "The apply command follows the full rule, which is too long to print. For a short form, "
+        f"multiply each term by its weight and add up, to get an arm's advantage over {first!r}. "
+        f"Give the arm with the largest, or {first!r} if none is above 0. A term in square "
+        "brackets is 1 if true and 0 if not. Worked from these numbers, the short form gives the "
+        f"same arm as the full rule to {agreement:.1%} of the patients who have all its values."
+    ),
+    Table(weights, f"The equation, {trial.kind.unit}."),
+    Table(tree, "Another, simpler rule, as a tree.", digits),
+    Text(f"Cross-validation of the tree gives: {narrative.verdict_text(results['simple'])}"),
+]
+as_tree = [
+    Text("The apply command follows this tree exactly, after filling in any missing values."),
+    Table(tree, "The rule, as a tree.", digits),
+]
+statement = [*(as_tree if pipeline == "simple" else as_equation), Table(scores, "The scores.")]
+if own_advice["recommended"].nunique() == 1:
+    statement = [Text(f"Give everyone {own_advice['recommended'].mode()[0]!r}.")]
+elif result.verdict != "helps":
+    warning = "This rule is not shown to help, so it is no basis for treating anyone."
+    statement = [Fold(warning, statement)]
 try:
-    report.add(File("rule.json", rule.to_json()))
-    saved = "The full rule is in rule.json, which also fills in missing values."
+    saved = [File("rule.json", rule.to_json()), Text("The rule is saved in rule.json.")]
 except InputError as refusal:
-    saved = str(refusal)
-report.add(
-    Heading("The rule"),
-    Text(
-        "Multiply each term by its weight and add up, to get an arm's advantage over "
-        f"{trial.arms[0]!r}. "
-        f"Give the arm with the largest, or {trial.arms[0]!r} if none is above 0. A term in square "
-        "brackets is 1 if true and 0 if not. This short form gives the same arm as the full rule "
-        f"to {agreement:.1%} of the patients. {saved}"
-    ),
-    Table(
-        equation.map(lambda weight: np.format_float_positional(weight, trim="-").replace("-", "−")),
-        f"The equation, {trial.kind.unit}.",
-    ),
-    Table(tree, "A simpler rule, as a tree.", digits),
-    Text(
-        "Cross-validated in the same way, the tree gives: "
-        f"{narrative.verdict_text(results['simple'])}"
-    ),
-    Facts({"equation_agreement": agreement}),
-    Csv("equation", equation),
-    Csv("tree", tree),
-)
+    saved = [Text(str(refusal))]
+report.add(Heading("The rule"), *statement, *saved)
+report.add(Facts({"equation_agreement": agreement}), Csv("equation", equation), Csv("tree", tree))
 
 # %%
 columns = describe.column_table(result)
@@ -291,7 +297,7 @@ report.add(Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")))
 
 # %%
 if result.testable and len(trial) >= 20:
-    first, *others = trial.arms
+    others = trial.arms[1:]
     fifths = {arm: benefit_calibration(result, arms=[first, arm]) for arm in others}
     report.add(
         Heading("Calibration of benefit"),

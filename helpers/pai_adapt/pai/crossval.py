@@ -6,16 +6,18 @@ from itertools import islice
 import numpy as np
 
 from pai_adapt.errors import InputError, require_count, require_type
+from pai_adapt.pai.models import DirectModel, SimpleModel
 from pai_adapt.pai.models.folds import FoldFit, HeldOut, run_fold
 from pai_adapt.pai.models.paper import Regressor
 from pai_adapt.pai.models.training import Arrays, Training
-from pai_adapt.pai.pipelines import VALIDATIONS, Pipeline, make_pipeline
+from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread, run_tasks
 from pai_adapt.read.columns import as_list
 from pai_adapt.stats.splits import assign_folds, derived_seed
 
+PAPER_REPEATS, LEAST_REPEATS, ENOUGH_HELD_OUT = 100, 10, 30_000
 MAX_FOLDS = 100
 MAX_REPEATS = 1_000
 MAX_LEAVE_ONE_OUT = 5_000
@@ -25,7 +27,7 @@ def evaluate_pai(
     trial: Trial,
     pipeline: str | Pipeline = "direct",
     folds: int = 5,
-    repeats: int = 100,
+    repeats: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     *,
@@ -40,7 +42,8 @@ def evaluate_pai(
         "simple" is a small tree that imitates "direct". "traditional" leaks and is there to show
         the bias. It uses leave-one-out, whatever `folds` and `repeats` say, and gets no gain.
     folds, repeats : int
-        Repeated k-fold cross-validation, stratified by arm.
+        Repeated k-fold cross-validation, stratified by arm. By default the paper's pipelines get
+        100 repetitions. Direct and simple get enough to hold out 30,000 patients, but 10 to 100.
     seed : int
         Fixes the folds and the imputation draws.
     n_jobs : int
@@ -63,7 +66,7 @@ def compare_pipelines(
     trial: Trial,
     pipelines: Iterable[str] | Mapping[str, str | Pipeline],
     folds: int = 5,
-    repeats: int = 100,
+    repeats: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
 ) -> dict[str, PaiResult]:
@@ -78,7 +81,8 @@ def compare_pipelines(
     """
     require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
     require_count(folds, "folds", 2, MAX_FOLDS)
-    require_count(repeats, "repeats", 1, MAX_REPEATS)
+    if repeats is not None:
+        require_count(repeats, "repeats", 1, MAX_REPEATS)
     require_count(seed, "seed", 0, 2**32 - 1)
     named = (
         pipelines if isinstance(pipelines, Mapping) else {name: name for name in as_list(pipelines)}
@@ -91,13 +95,26 @@ def compare_pipelines(
             "Times to event and repeated visits need a k-fold pipeline without leakage."
         )
     data, results = trial.arrays(), {}
-    for validation in VALIDATIONS:
-        if group := {name: p for name, p in chosen.items() if p.validation == validation}:
-            plan = _plan_folds(trial, data.seen, validation, folds, repeats, seed)
-            runs = _cross_validate(data, list(group.values()), plan, seed, n_jobs)
-            for (name, pipeline), (held_out, fits) in zip(group.items(), runs, strict=True):
-                results[name] = PaiResult(trial, held_out, fits, pipeline, seed)
+    schemes = {
+        name: (each.validation, repeats or _enough_repeats(each, len(trial)))
+        for name, each in chosen.items()
+    }
+    for validation, times in dict.fromkeys(schemes.values()):
+        group = {
+            name: each for name, each in chosen.items() if schemes[name] == (validation, times)
+        }
+        plan = _plan_folds(trial, data.seen, validation, folds, times, seed)
+        runs = _cross_validate(data, list(group.values()), plan, seed, n_jobs)
+        for (name, pipeline), (held_out, fits) in zip(group.items(), runs, strict=True):
+            results[name] = PaiResult(trial, held_out, fits, pipeline, seed)
     return {name: results[name] for name in chosen}
+
+
+def _enough_repeats(pipeline: Pipeline, n: int) -> int:
+    """The larger the trial, the less its folds' rules differ."""
+    if not isinstance(pipeline.model, DirectModel | SimpleModel):
+        return PAPER_REPEATS
+    return min(max(round(ENOUGH_HELD_OUT / n), LEAST_REPEATS), PAPER_REPEATS)
 
 
 def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[tuple]:

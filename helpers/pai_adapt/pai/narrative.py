@@ -75,7 +75,9 @@ def verdict_text(result: PaiResult) -> str:
         else f"This rule {result.verdict}.",
         f"Against giving everyone {rival}, its gain per patient, {result.trial.kind.unit}{net}, "
         f"is {interval(result, measures, 'gain')}.",
-        f"It recommends {shares} of patients.",
+        f"It recommends {shares} of patients."
+        if len(result.fits) == 1
+        else f"The rules learnt in cross-validation recommended {shares} of held-out patients.",
     ]
     if not agreed or not arms["gain"].min() - 1e-9 <= measures["gain"] <= arms["gain"].max() + 1e-9:
         sentences.append(
@@ -178,6 +180,20 @@ def patients_text(result: PaiResult) -> str:
     return text
 
 
+def shares_text(advice: pd.DataFrame) -> str:
+    """Who gets which arm from `Rule.recommend`, and for how many the better arm is clear."""
+    given = advice.dropna(subset="recommended")
+    shares = given["recommended"].value_counts(normalize=True).sort_index()
+    text = " and ".join(f"{arm!r} to {share:.1%}" for arm, share in shares.items())
+    text = f"The final rule gives {text or 'no arm to any'} of these patients."
+    if given["advantage_low"].notna().any():
+        text += (
+            f" For {(given['advantage_low'] > 0).mean():.1%} the better arm is clear: the 90% "
+            "interval of their advantage lies above 0."
+        )
+    return text
+
+
 def advice_text(rule: Rule, advice: pd.DataFrame) -> str:
     """What a set of recommendations rests on."""
     gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
@@ -185,7 +201,7 @@ def advice_text(rule: Rule, advice: pd.DataFrame) -> str:
         f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. Of "
         f"{len(advice):,} patients, {gaps:,} had a missing predictor, which was filled in, and "
         f"{unseen:,} had a category that the first trial hardly saw. Unless the rule has been "
-        "shown to help, its advice is no basis for treating anyone."
+        f"shown to help, its advice is no basis for treating anyone. {shares_text(advice)}"
     )
 
 

@@ -9,13 +9,18 @@ import pandas as pd
 from pai_adapt.errors import InputError, listing, refuse_suspect, require_count, require_type
 from pai_adapt.pai import saving
 from pai_adapt.pai.measures.effects import Adjusted
+from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel, restate
+from pai_adapt.pai.models.base import Model
+from pai_adapt.pai.models.doubt import advantage_interval, direct_doubt, tree_doubt
+from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.folds import FoldFit, HeldOut
+from pai_adapt.pai.models.formula import Formula
 from pai_adapt.pai.models.paper import Regressor
-from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.models.training import Fitted, Training
 from pai_adapt.pai.outcomes import Outcome, TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
-from pai_adapt.pai.result import PaiResult, prediction_table
+from pai_adapt.pai.result import GAIN_LEVEL, PaiResult, prediction_table
+from pai_adapt.pai.rounding import rounded
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
@@ -59,6 +64,9 @@ class Rule:
     def recommend(self, patients: pd.DataFrame, accept: columns.Names = None) -> pd.DataFrame:
         """A prediction per arm, the recommended arm, and its advantage over the next best.
 
+        `advantage_low` and `advantage_high` give a 90% interval for this patient's advantage. They
+        are empty for the paper's pipelines, and for a rule saved in format 1.
+
         Columns are found by name and read through the trial's codebook: other units or codes are
         refused, unless the column is named in `accept`. Missing values are imputed, and a category
         that the trial hardly saw gets no effect of its own; `n_missing` and `n_unseen` count both.
@@ -66,11 +74,14 @@ class Rule:
         recommendation and a `reason`. A row's result does not depend on the other rows.
         """
         raw, reasons = self.codebook.read_later(patients, accept)
-        predicted = self.fitted.predict(self.fitted.preprocessor.transform(raw))
+        X = self.fitted.preprocessor.transform(raw)
+        predicted = self.fitted.predict(X)
         chosen = self.fitted.choose(predicted)
         table = prediction_table(
             predicted, chosen, self.arms, self.sign, self.fitted.cost, patients.index
         )
+        low, high = self._interval(X, predicted, chosen)
+        table = table.assign(advantage_low=low, advantage_high=high)
         table.loc[reasons != ""] = np.nan
         unseen = [
             column.is_new(values) for column, values in zip(self.codebook, raw.T, strict=True)
@@ -115,6 +126,19 @@ class Rule:
     def to_json(self) -> str:
         """The text that `save` writes."""
         return saving.to_json(vars(self))
+
+    def _interval(self, X: np.ndarray, predicted: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        fitted = self.fitted
+        if not isinstance(fitted.model, Formula):
+            return np.full((2, len(X)), np.nan)
+        rival = np.where(np.arange(len(self.arms)) == chosen[:, None], np.inf, predicted).argmin(
+            axis=1
+        )
+        ends = fitted.unit * np.array(
+            advantage_interval(fitted.model, X, chosen, rival, GAIN_LEVEL)
+        )
+        widest = np.ptp(fitted.bounds)
+        return ends.clip(-widest, widest) + fitted.cost[rival] - fitted.cost[chosen]
 
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:
         require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
@@ -188,9 +212,7 @@ def fit_rule(
     require_count(seed, "seed", 0, 2**32 - 1)
     model = make_pipeline(pipeline, regressor, intercept).model
     training = Training(trial.arrays(), np.ones(len(trial), dtype=bool), seed)
-    fitted, _, _ = on_one_thread(training.fit, model)
-    if isinstance(fitted.preprocessor, Preprocessor):
-        on_one_thread(fitted.preprocessor.imputer_.finish)
+    fitted = on_one_thread(_fit_and_restate, trial, training, model)
     return Rule(
         trial.codebook,
         trial.measure,
@@ -201,3 +223,26 @@ def fit_rule(
         trial.treatment.name,
         _checksum(np.column_stack([training.data.raw, trial.outcome])),
     )
+
+
+def _fit_and_restate(trial: Trial, training: Training, model: Model) -> Fitted:
+    """The fit as a formula. A forest or a user's own model has none, and stays as it is."""
+    fitted, _, _ = training.fit(model)
+    coding, arms = fitted.preprocessor, trial.arms
+    if type(model) in (JointModel, PerArmModel) and model.additive:
+        formula = restate.linear_formula(fitted.model, coding, arms)
+        return replace(
+            fitted, preprocessor=restate.chained_coding(coding, trial.codebook), model=formula
+        )
+    if type(model) not in (DirectModel, SimpleModel):
+        return fitted
+    direct, sample = training.direct[0].model, training.sample(training.prepared(Features))
+    assert isinstance(direct, DirectModel) and isinstance(coding, Features)
+    formula = restate.direct_formula(direct, sample.X.shape[1], arms)
+    clusters = None if trial.cluster is None else trial.cluster[training.learners]
+    formula.doubt = direct_doubt(direct, formula, sample, clusters)
+    if type(model) is SimpleModel:
+        tree = restate.tree_formula(fitted.model, sample.X.shape[1], arms)
+        formula = replace(tree, doubt=tree_doubt(tree, formula, sample.X))
+    coding, formula = rounded(coding, formula, training.data.raw)
+    return replace(fitted, preprocessor=coding, model=formula)

@@ -1,57 +1,77 @@
-"""A fitted rule as JSON. Loading builds only the classes listed here, and runs nothing.
-
-The attributes of these classes are the format. To rename one, raise `FORMAT` and convert old files.
-"""
+"""A rule as JSON: names and numbers. Loading runs nothing. The manual describes the format."""
 
 import hashlib
 import json
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pai_adapt.errors import InputError
-from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel
-from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.impute import ChainedImputer
-from pai_adapt.pai.models.preprocess import Preprocessor
-from pai_adapt.pai.models.regression import Part
-from pai_adapt.pai.models.selection import LeastSquares, Linear
-from pai_adapt.pai.models.simple import Leaf
+from pai_adapt.pai import format_1
+from pai_adapt.pai.models.coding import ChainedCoding, Coding
+from pai_adapt.pai.models.formula import Doubt, Factor, Formula, Sums
 from pai_adapt.pai.models.training import Fitted
-from pai_adapt.pai.outcomes import Binary, Measurement, Outcome, TimeToEvent
+from pai_adapt.pai.outcomes import Binary, Outcome, TimeToEvent
 from pai_adapt.read.codebook import Codebook, Column
 from pai_adapt.sources import __version__
 
 FORMAT = 2
-MODELS = [DirectModel, JointModel, PerArmModel, SimpleModel, Part, Leaf, Linear, LeastSquares]
-PARTS = [
-    Codebook,
-    Column,
-    Fitted,
-    Features,
-    Preprocessor,
-    ChainedImputer,
-    Outcome,
-    Binary,
-    TimeToEvent,
-    *MODELS,
-]
-CLASSES: dict[str, Any] = {each.__name__: each for each in PARTS}
+KINDS = {"score": Outcome, "yes or no": Binary, "time to event": TimeToEvent}
+FILLS = {"conditional mean": Coding, "chained equations": ChainedCoding}
+AS_THEY_ARE = ["arms", "sign", "treatment", "checksum_of_trial"]
+# What the file calls each array of a coding, and its type.
+CODING = {
+    "predictor": ("source_", int),
+    "level": ("level_", float),
+    "limits": ("limits_", float),
+    "log_shift": ("shift_", float),
+    "mean": ("mean_", float),
+    "sd": ("scale_", float),
+    "filling": ("filling_", float),
+    "kept": ("kept_", int),
+}
 
 
-def to_json(fields: dict[str, object]) -> str:
-    rule = {name: _plain(value) for name, value in fields.items()}
+def to_json(fields: dict[str, Any]) -> str:
+    fitted, kind = fields["fitted"], fields["kind"]
+    coding, formula = fitted.preprocessor, fitted.model
+    if not isinstance(formula, Formula):
+        raise InputError(
+            f"A rule that uses {type(getattr(formula, 'regressor', formula)).__name__} cannot be "
+            "saved as plain numbers. Use the direct, simple, mixed or advanced pipeline with its "
+            "ridge regression."
+        )
+    arrays = {name: vars(coding)[own] for name, (own, _) in CODING.items() if own in vars(coding)}
+    rule = _plain(
+        {name: fields[name] for name in AS_THEY_ARE}
+        | {
+            "outcome": {
+                "kind": _name_in(KINDS, kind),
+                **asdict(kind),
+                "column": asdict(fields["measure"]),
+            },
+            "codebook": [asdict(column) for column in fields["codebook"]],
+            "coding": {"fill": _name_in(FILLS, coding), "dropped": coding.dropped_, **arrays},
+            "steps": [step._asdict() for step in formula.steps],
+            "logistic_range": formula.logistic_range,
+            "doubt": formula.doubt
+            and formula.doubt.sums._asdict() | {"shares": formula.doubt.shares},
+            "unit": fitted.unit,
+            "bounds": fitted.bounds,
+            "cost": fitted.cost,
+            "best_arm": fitted.best_arm,
+        }
+    )
     head = {"format": "pai-adapt rule", "version": FORMAT, "written_by": __version__}
     text = json.dumps(
         head | {"checksum": _checksum(rule), "rule": rule}, indent=1, ensure_ascii=False
     )
-    # A row of numbers on one line reads better than a number a line.
-    return (
-        re.sub(r"\[[-+\d\s.,eE]+\](?=,?\n)", lambda row: json.dumps(json.loads(row[0])), text)
-        + "\n"
-    )
+    # A row of numbers, or a factor, reads better on one line.
+    row = r'\[(?:[-+\d\s.,eE]|"(?:line|size|above|below|nan|-?inf)")+\](?=,?\n)'
+    return re.sub(row, lambda found: json.dumps(json.loads(found[0])), text) + "\n"
 
 
 def from_json(path: Path) -> dict[str, Any]:
@@ -64,78 +84,50 @@ def from_json(path: Path) -> dict[str, Any]:
             )
         if record["checksum"] != _checksum(record["rule"]):
             raise ValueError("it was changed after it was saved")
-        if record["version"] == 1:
-            return _from_format_1(record["rule"])
-        return _fields(record["rule"])
+        return (format_1.read if record["version"] == 1 else _read)(record["rule"])
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path.name!r} is missing, damaged or no saved rule ({error}). Get a fresh copy."
         ) from error
 
 
-def _fields(rule: dict[str, Any]) -> dict[str, Any]:
-    codebook = _built(rule["codebook"], None)
-    return {name: _built(value, codebook) for name, value in rule.items()}
+def _read(rule: dict[str, Any]) -> dict[str, Any]:
+    codebook, outcome = Codebook([Column(**column) for column in rule["codebook"]]), rule["outcome"]
+    coding = FILLS[rule["coding"]["fill"]](codebook, dropped_=rule["coding"]["dropped"])
+    for name in CODING.keys() & rule["coding"].keys():
+        setattr(coding, CODING[name][0], np.array(rule["coding"][name], CODING[name][1]))
+    doubt = rule["doubt"] and Doubt(_sums(rule["doubt"]), np.array(rule["doubt"]["shares"]))
+    steps = [_sums(step) for step in rule["steps"]]
+    formula = Formula(len(coding.features_), steps, rule["logistic_range"], doubt)
+    bounds, cost = (np.array(rule[name], float) for name in ("bounds", "cost"))
+    return {name: rule[name] for name in AS_THEY_ARE} | {
+        "codebook": codebook,
+        "measure": Column(**outcome.pop("column")),
+        "kind": KINDS[outcome.pop("kind")](**outcome),
+        "fitted": Fitted(coding, formula, rule["unit"], bounds, cost, rule["best_arm"]),
+    }
 
 
-def _from_format_1(rule: dict[str, Any]) -> dict[str, Any]:
-    """It held an outcome's options as attributes, and left part of the imputer to be fitted."""
-    options = {name: value for name, value in rule.pop("kind").items() if value is not None}
-    kind = {"Binary": Binary, "TimeToEvent": TimeToEvent}.get(options.pop("type"), Outcome)
-    fields = _fields(rule)
-    fields["kind"] = kind(
-        options.pop("name"), options.pop("label"), options.pop("id", None), Measurement(**options)
-    )
-    if isinstance(fields["fitted"].preprocessor, Preprocessor):
-        fields["fitted"].preprocessor.imputer_.finish()
-    return fields
+def _sums(saved: dict[str, Any]) -> Sums:
+    terms = [tuple(Factor(*factor) for factor in term) for term in saved["terms"]]
+    return Sums(saved["names"], terms, np.array(saved["weights"], float))
 
 
-def _plain(value: Any) -> object:
-    if isinstance(value, np.ndarray):
-        cells = (
-            value
-            if value.dtype != float
-            else np.where(np.isfinite(value), value.astype(object), value.astype(str))
-        )
-        return {"type": value.dtype.name, "shape": list(value.shape), "values": cells.tolist()}
+def _name_in(names: dict[str, Any], value: object) -> str:
+    return next(name for name in reversed(names) if isinstance(value, names[name]))
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are written as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {"type": "pairs", "values": _plain(list(value.items()))}
-    if type(value) in PARTS:  # The codebook is written once, at the top.
-        fields = {
-            name: None if name == "codebook" else _plain(item) for name, item in vars(value).items()
-        }
-        return {"type": type(value).__name__} | fields
-    if value is None or isinstance(value, str | int | float | np.generic):
-        return value.item() if isinstance(value, np.generic) else value
-    raise InputError(
-        f"A rule that uses {type(value).__name__} cannot be saved as plain numbers. Use the "
-        "direct, simple, mixed or advanced pipeline with its ridge regression."
-    )
-
-
-def _built(value: Any, codebook: object) -> Any:
-    if isinstance(value, list):
-        return [_built(item, codebook) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value["type"] == "pairs":
-        return dict(_built(value["values"], codebook))
-    if value["type"] in ("float64", "int64", "bool"):
-        return np.array(value["values"], dtype=value["type"]).reshape(value["shape"])
-    built = object.__new__(CLASSES[value["type"]])
-    vars(built).update(
-        {
-            name: codebook if name == "codebook" else _built(item, codebook)
-            for name, item in value.items()
-            if name != "type"
-        }
-    )
-    return built
+    return str(value) if isinstance(value, float) and not np.isfinite(value) else value
 
 
 def _checksum(rule: object) -> str:

@@ -1,5 +1,6 @@
 """What each used column is. It is worked out from the first file; later files are read by it."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -27,9 +28,26 @@ MAX_BANDS = 12
 REACH = 0.3
 
 
+def round_end(value: float, patients: int, span: float, up: bool) -> float:
+    """A value that few `patients` have, moved on to the next round number.
+
+    The step is the power of ten below the `span`, or below the value if that is smaller.
+
+    >>> round_end(83.4, 1, 65, up=True), round_end(0.32, 1, 28, up=False), round_end(0, 9, 5, False)
+    (90.0, 0.3, 0.0)
+    """
+    if patients >= MIN_PATIENTS or not value or not span:
+        return float(value)
+    step = 10.0 ** math.floor(math.log10(min(span, abs(value)) * 0.999))
+    steps = round(value / step, 9)
+    return float(f"{(math.floor(steps) + 1 if up else math.ceil(steps) - 1) * step:.12g}")
+
+
 @dataclass(frozen=True)
 class Column:
     """`spread` is a number's least, 2.5%, median, 97.5% and greatest value, and its mean.
+
+    They are rounded, the ends outwards, so that none is one patient's value.
 
     `known` is the share of patients with a value, and `codes` maps codes to value labels.
     """
@@ -63,13 +81,24 @@ class Column:
             counts, ordered = values.value_counts(sort=False), values.cat.ordered
             named = counts.index[ordered | (counts >= MIN_PATIENTS)]
             return replace(column, kind="ordered" if ordered else "category", levels=list(named))
-        if not len(known := values.dropna().to_numpy()):
-            return column
-        spread = [*np.quantile(known, [0, 0.025, 0.5, 0.975, 1]).tolist(), float(known.mean())]
-        binary = (
-            [labels.label(v) for v in np.unique(known)] if np.isin(known, spread[::4]).all() else []
+        known = values.dropna().to_numpy()
+        distinct, counts = np.unique(known, return_counts=True)
+        spread = (
+            [*np.quantile(known, [0, 0.025, 0.5, 0.975, 1]), known.mean()] if len(known) else []
         )
-        return replace(column, levels=binary, spread=spread)
+        are_codes = np.isin(distinct, range(-9, 10)).all() or counts.min() >= MIN_PATIENTS
+        if len(distinct) <= 2 and are_codes:
+            levels = [labels.label(value) for value in distinct]
+            return replace(column, levels=levels, spread=[*map(float, spread)])
+        if len(known) < MIN_PATIENTS:
+            return column
+        span = np.ptp(known)
+        middle = [
+            round_end(value, np.sum(known == value), span / 10, True) for value in spread[1:4]
+        ]
+        least = round_end(distinct[0], counts[0], span, up=False)
+        greatest = round_end(distinct[-1], counts[-1], span, up=True)
+        return replace(column, spread=[least, *middle, greatest, float(spread[-1])])
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """Numbers as they are; a label's place in `levels`, or -1 if it has none."""
@@ -157,6 +186,12 @@ class Codebook:
 
     def read_later(self, table: pd.DataFrame, accept: Names) -> tuple[np.ndarray, np.ndarray]:
         """A later file encoded, and for each row why it should get no advice, if it should not."""
+        names = [column.name for column in self]
+        if absent := [name for name in names if not columns.present_in(table, [name])]:
+            raise InputError(
+                f"The rule needs {listing(absent, 20)}, which this file lacks. Add each as a "
+                "column. Where a value is unknown, it may be left blank and is filled in."
+            )
         raw, reasons = self.encode(table), np.full(len(table), "", dtype=object)
         for column, values in zip(self, raw.T, strict=True):
             if not columns.is_listed(column.name, accept):

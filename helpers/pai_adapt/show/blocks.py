@@ -34,6 +34,14 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """Text and tables that stay hidden under one line until it is clicked."""
+
+    text: str
+    blocks: list[Text | Table]
+
+
+@dataclass(frozen=True)
 class Csv:
     """A table for a file only. A named index is written with it."""
 
@@ -54,7 +62,7 @@ class Facts:
     values: Mapping[str, object]
 
 
-Shown = Heading | Text | Table | Figure
+Shown = Heading | Text | Table | Figure | Fold
 Block = Shown | Csv | File | Facts
 
 

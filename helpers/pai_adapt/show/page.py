@@ -8,7 +8,7 @@ from html import escape
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from pai_adapt.show.blocks import Figure, Heading, Shown, Table, Text
+from pai_adapt.show.blocks import Figure, Fold, Heading, Shown, Table, Text, is_empty
 from pai_adapt.show.style import number
 from pai_adapt.sources import ROOT
 
@@ -37,6 +37,9 @@ def render(block: Shown, files: dict[str, bytes] | None = None) -> dict[str, str
             return _table(block)
         case Figure():
             return _figure(block, files)
+        case Fold(text, blocks):
+            inner = "".join(render(each)["text/html"] for each in blocks if not is_empty(each))
+            return {"text/html": _folded(text, inner), "text/plain": text}
 
 
 def whole_page(title: str, parts: list[str]) -> str:
@@ -69,6 +72,10 @@ def _figure(block: Figure, files: dict[str, bytes] | None) -> dict[str, str]:
         f"<figcaption>{caption}</figcaption></figure>"
     )
     return {"text/html": html, "text/plain": block.caption}
+
+
+def _folded(text: str, html: str) -> str:
+    return f'<details class="computed {NO_MATH}"><summary>{escape(text)}</summary>{html}</details>'
 
 
 def _breakable(cell: object) -> str:
@@ -104,5 +111,5 @@ def _table(block: Table) -> dict[str, str]:
     body = f"<thead><tr>{head}</tr></thead><tbody><tr>{'</tr><tr>'.join(rows)}</tr></tbody>"
     html = f'<table class="computed{wide} {NO_MATH}"><caption>{caption}</caption>{body}</table>'
     if block.folded:
-        html = f'<details class="computed {NO_MATH}"><summary>{caption}</summary>{html}</details>'
+        html = _folded(block.caption, html)
     return {"text/html": html, "text/plain": f"{block.caption}\n{cells.to_string(index=False)}"}

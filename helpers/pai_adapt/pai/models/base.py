@@ -37,15 +37,14 @@ class Model:
     """Selecting and fitting are separate calls, so that a leaky pipeline can select on everyone.
 
     After `fit`, `used_` (arms × predictors) marks what each arm selected, and `moderators_` what
-    the advantage depends on. `description` goes into the methods paragraph, and `shapes_` are any
-    `terms` beyond straight lines. One that `imitates_direct` is given that model's predictions.
+    the advantage depends on. `description` goes into the methods paragraph. One that
+    `imitates_direct` is given that model's predictions.
     """
 
     used_: np.ndarray
     moderators_: np.ndarray
     additive = True
     imitates_direct = False
-    shapes_ = np.empty((0, 7))
     preprocessing: type[Preprocessing] = Preprocessor
 
     @property

@@ -47,10 +47,6 @@ class DirectModel(Model):
     def link(self, bounds: tuple[float, float]) -> str:
         return "The link was logistic." * bool(np.isfinite(bounds).all())
 
-    @property
-    def shapes_(self) -> np.ndarray:  # type: ignore[override]
-        return np.vstack([part.terms for part in [*self.benefits_, self.prognosis_]])
-
     def fit(self, sample: Sample, selected: None = None) -> Self:
         (n, width), n_arms, self.bounds_ = sample.X.shape, sample.n_arms, sample.bounds
         logistic, received = self.logistic_, np.eye(n_arms)[sample.arm]

@@ -4,11 +4,14 @@ scikit-learn's `IterativeImputer` refits each regression from the rows. Here the
 are kept up to date instead, so a regression costs one small Cholesky solve.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
 # Large, so that the ridge penalty leaves the intercept alone.
 INTERCEPT_SCALE = 100.0
+SWEEPS = 10
 # Per row. The floor keeps exactly collinear columns solvable.
 MIN_PENALTY, MAX_PENALTY = 1e-7, 1e3
 
@@ -26,7 +29,7 @@ class ChainedImputer:
     array([[4., 8.]])
     """
 
-    def __init__(self, sweeps: int = 10, seed: int = 0) -> None:
+    def __init__(self, sweeps: int = SWEEPS, seed: int = 0) -> None:
         self.sweeps, self.seed = sweeps, seed
 
     def fit_transform(self, X: np.ndarray) -> np.ndarray:
@@ -62,18 +65,10 @@ class ChainedImputer:
     def transform(self, X: np.ndarray) -> np.ndarray:
         missing = np.isnan(X)
         filled = self._standardise(X, missing)
-        steps = [(column, rows, self._slopes(column)) for column, rows in _gaps(missing).items()]
-        for _ in range(self.sweeps):
-            for column, rows, slopes in steps:
-                filled[:, column][rows] = filled.take(rows, axis=0).dot(slopes)
-        return self._restore(X, missing, filled)
+        return self._restore(X, missing, fill_chained(filled, missing, self.slopes, self.sweeps))
 
-    def finish(self) -> None:
-        """Fit the columns that were complete in training too, so that nothing is fitted later."""
-        self.slopes_ = {column: self._slopes(column) for column in range(len(self.mean_))}
-        del self.gram_, self.n_rows_, self.seed_
-
-    def _slopes(self, column: int) -> np.ndarray:
+    def slopes(self, column: int) -> np.ndarray:
+        """Those of one standardised column on the others, and last on the constant."""
         if column in self.slopes_:
             return self.slopes_[column]
         # Complete in training: fitted only when needed, still from the training rows alone.
@@ -90,6 +85,20 @@ class ChainedImputer:
 
     def _restore(self, X: np.ndarray, missing: np.ndarray, filled: np.ndarray) -> np.ndarray:
         return np.where(missing, filled[:, :-1] * self.scale_ + self.mean_, X)
+
+
+def fill_chained(
+    filled: np.ndarray,
+    missing: np.ndarray,
+    slopes_of: Callable[[int], np.ndarray],
+    sweeps: int = SWEEPS,
+) -> np.ndarray:
+    """Predict each gap from the other columns in turn, in place."""
+    steps = [(column, rows, slopes_of(column)) for column, rows in _gaps(missing).items()]
+    for _ in range(sweeps):
+        for column, rows, slopes in steps:
+            filled[:, column][rows] = filled.take(rows, axis=0).dot(slopes)
+    return filled
 
 
 def _gaps(missing: np.ndarray) -> dict[int, np.ndarray]:

@@ -10,8 +10,10 @@ from scipy.special import expit
 
 from pai_adapt.errors import InputError
 from pai_adapt.pai.models.base import Model, Preprocessing, Sample
+from pai_adapt.pai.models.coding import Coding
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.models.regression import Design, with_gaps
 from pai_adapt.read.codebook import Codebook
 from pai_adapt.stats.dropout import staying_weights
@@ -57,7 +59,7 @@ class Arrays:
 class Fitted:
     """A fitted model with its preprocessing, and the best single arm in its training patients."""
 
-    preprocessor: Preprocessing
+    preprocessor: Preprocessor | Coding
     model: Model
     unit: float
     bounds: np.ndarray
@@ -189,19 +191,20 @@ class Training:
         `leaked` and `selected` replace its own preprocessing and selection.
         """
         if type(model) is DirectModel and leaked is None:
-            fitted, predicted = self._direct
+            fitted, predicted = self.direct
         else:
             if model.imitates_direct:
-                selected = self._direct[1][self.learners] / self._unit
+                selected = self.direct[1][self.learners] / self._unit
             fitted, predicted = self._fit(model, leaked, selected)
         # A small tree predicts too coarsely for the scores, and lines leave confounding.
         rough = model.imitates_direct or not self.data.randomised
-        scores = self.scores(self._direct[1] if rough else predicted)
+        scores = self.scores(self.direct[1] if rough else predicted)
         means = scores[self.rows].mean(axis=0) / self._unit
         return replace(fitted, best_arm=int(means.round(9).argmin())), predicted, scores
 
     @cached_property
-    def _direct(self) -> tuple[Fitted, np.ndarray]:
+    def direct(self) -> tuple[Fitted, np.ndarray]:
+        """The direct model and its predictions, which other models and their scores need too."""
         return self._fit(DirectModel(), None, None)
 
     def _fit(

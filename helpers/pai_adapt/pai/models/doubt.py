@@ -1,0 +1,119 @@
+"""How sure a rule is of each patient's advantage.
+
+The direct model's terms get normal priors, wider the likelier each is to belong, and this gives a
+posterior variance. Added to it are the gap between that fit and the model's own, and an allowance
+for shapes that no term has.
+"""
+
+import numpy as np
+from scipy import linalg, special
+
+from pai_adapt.pai.models.base import Sample
+from pai_adapt.pai.models.direct import DirectModel
+from pai_adapt.pai.models.formula import Doubt, Formula, Sums, evaluate
+from pai_adapt.pai.models.regression import SINGLE_SHARES, Working
+from pai_adapt.pai.models.restate import factors_of
+from pai_adapt.pai.models.terms import is_line
+from pai_adapt.stats.intervals import cluster_sums
+
+# Prior variance of all lines together, as a share of the noise.
+LINES_SHARE = 0.01
+# The share of the squared gap between the two fits that is added.
+GAP_SHARE = 0.5
+# The allowance: a share of the variance of the predicted advantages, and so many times that of the
+# average effect.
+SHAPE_SHARE, UNSEEN_TERMS = 0.02, 1.0
+# The covariance is kept in this many directions, and the rest as its mean.
+DIRECTIONS = 40
+
+
+def direct_doubt(
+    model: DirectModel, formula: Formula, sample: Sample, clusters: np.ndarray | None
+) -> Doubt:
+    """Each arm's variance, on the scale of the formula's sums."""
+    columns, received = formula.columns(sample.X), np.eye(sample.n_arms)[sample.arm]
+    sums, logistic = formula.steps[-1](columns), formula.logistic_range is not None
+    fitted = (sums * received).sum(axis=1)
+    y = (sample.y - sample.bounds[0]) / np.ptp(sample.bounds) if logistic else sample.y
+    target, precision = Working(y, logistic, fitted)(fitted, columns[:, -1])
+    residuals = np.sqrt(precision) * (target - fitted)
+    # Stand-ins scatter otherwise than events do, but a few patients at tiny risk must not decide.
+    noise = np.sum(precision * residuals**2) / np.sum(precision) if logistic else 1.0
+
+    every, blocks = [], []
+    for arm, part in enumerate(model.benefits_):
+        terms = [(), *factors_of(part.terms)]
+        factor = np.sqrt(precision / noise) * (received - sample.propensity)[:, arm]
+        lines = is_line(part.terms)
+        shares = part.inclusion * SINGLE_SHARES.mean() + lines * LINES_SHARE / max(lines.sum(), 1)
+        values, slopes = evaluate(terms[1:], columns), model.belief_ * part.slopes
+        blocks.append(
+            _directions(values, slopes, shares, factor, residuals / np.sqrt(noise), clusters)
+        )
+        every += terms
+    weights = linalg.block_diag(*blocks)
+    shares = linalg.block_diag(*(np.ones((block.shape[1], 1)) for block in blocks))
+    sure = 1 - sample.propensity.mean(axis=0)
+    return Doubt(Sums(["doubt"] * len(shares), every, weights), shares * sure)
+
+
+def tree_doubt(tree: Formula, direct: Formula, X: np.ndarray) -> Doubt:
+    """Within each leaf: the direct model's doubt, and how much its predictions differ."""
+    errors, predicted = np.sqrt(direct.variances(X)), direct.predict(X)
+    variances = ((direct.predict(X, errors) - direct.predict(X, -errors)) / 2) ** 2
+    advantages = predicted - predicted.mean(axis=1, keepdims=True)
+    arms, leaves, _ = tree.steps[-1]
+    by_leaf = [
+        variances[rows].mean(axis=0) + 2 * advantages[rows].var(axis=0)
+        for rows in evaluate(leaves, X).T == 1
+    ]
+    return Doubt(Sums(arms, leaves, np.sqrt(by_leaf)), np.eye(len(arms)))
+
+
+def advantage_interval(
+    formula: Formula, X: np.ndarray, arm: np.ndarray, rival: np.ndarray, level: float
+) -> list[np.ndarray]:
+    """The least and the most by which each patient's loss is lower under an arm than its rival."""
+    variances, marks = formula.variances(X), np.eye(len(formula.used_))
+    contrast = marks[rival] - marks[arm]
+    error = np.sqrt(np.vecdot(variances, np.abs(contrast)))[:, None]
+    shifts = special.ndtri((1 + level) / 2) * contrast * variances / np.maximum(error, 1e-300)
+    return [np.vecdot(formula.predict(X, way * shifts), contrast) for way in (-1, 1)]
+
+
+def _directions(
+    values: np.ndarray,
+    slopes: np.ndarray,
+    shares: np.ndarray,
+    factor: np.ndarray,
+    residuals: np.ndarray,
+    clusters: np.ndarray | None,
+) -> np.ndarray:
+    """Weights for a constant and the terms. The squares of their sums add up to the variance."""
+    n, mass = len(values), factor**2
+    centre = mass @ values / mass.sum()
+    values = values - centre
+    weighted = values * factor[:, None]
+    gram = weighted.T @ weighted
+    prior = np.sqrt(shares * n / np.maximum(gram.diagonal(), 1e-9 * mass.sum()))
+    strengths, vectors = np.linalg.eigh(prior[:, None] * gram * prior)
+    strengths = strengths.clip(0)
+    root = prior[:, None] * vectors / np.sqrt(1 + strengths)
+    other_fit = root @ root.T @ (residuals @ weighted + gram @ slopes)
+
+    # Eigenvalues ascend, so the directions that matter most to these patients come last.
+    left_out = (strengths / (1 + strengths))[:-DIRECTIONS].sum()
+    root, design_effects = root[:, -DIRECTIONS:], np.ones(1)
+    if clusters is not None:
+        parts = np.vstack([factor, (weighted @ root).T]) * residuals
+        together = parts @ cluster_sums(clusters, mass / mass.sum())
+        design_effects = np.fmax(
+            np.vecdot(together, together) / (np.vecdot(parts, parts) + 1e-300), 1
+        )
+        root = root * np.sqrt(design_effects[1:])
+    constant = (design_effects[0] + left_out + UNSEEN_TERMS) / mass.sum()
+    constant += SHAPE_SHARE * (values @ slopes).var()
+    directions = np.column_stack([root, (other_fit - slopes) * GAP_SHARE**0.5])
+    return np.block(
+        [[np.sqrt(constant), -centre @ directions], [np.zeros((len(slopes), 1)), directions]]
+    )
