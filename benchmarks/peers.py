@@ -16,7 +16,8 @@ library(grf)
 X <- as.matrix(read.csv("X.csv")); new <- as.matrix(read.csv("new.csv")); d <- read.csv("d.csv")
 seconds <- system.time(forest <- {fit}, W.hat = 0.5, num.threads = {threads}, seed = 1))[3]
 p <- if (inherits(forest, "causal_forest")) test_calibration(forest)[2, 4] else NA
-write(c(seconds, p, predict(forest, new, num.threads = {threads})$predictions), "out.txt", 1)
+fit <- predict(forest, new, num.threads = {threads}, estimate.variance = {variances})
+write(c(seconds, p, fit$predictions, fit$variance.estimates), "out.txt", 1)
 """
 
 
@@ -30,11 +31,13 @@ def grf(
     new: pd.DataFrame,
     threads: int = 1,
     horizon: float | None = None,
+    variances: bool = False,
     **d: np.ndarray,
 ) -> tuple[np.ndarray, float, float]:
     """The effect of arm 1 in `new`, the seconds of the fit, and the p of `test_calibration`.
 
-    `d` holds `y` and `arm`, and `event` too if there is a horizon.
+    `d` holds `y` and `arm`, and `event` too if there is a horizon. With `variances`, those of
+    the effects follow them.
     """
     fit = "causal_forest(X, d$y, d$arm"
     if horizon:
@@ -42,7 +45,9 @@ def grf(
     with tempfile.TemporaryDirectory() as folder:
         for name, table in zip(["X", "new", "d"], [*coded(X, new), pd.DataFrame(d)], strict=True):
             table.to_csv(Path(folder, f"{name}.csv"), index=False)
-        Path(folder, "fit.R").write_text(R.format(fit=fit, threads=threads))
+        Path(folder, "fit.R").write_text(
+            R.format(fit=fit, threads=threads, variances=str(variances).upper())
+        )
         subprocess.run(["Rscript", "fit.R"], cwd=folder, check=True, capture_output=True)
         seconds, p, *effects = np.genfromtxt(Path(folder, "out.txt"))
     return np.array(effects), seconds, p

@@ -11,7 +11,10 @@ class Ran:
     """What a report printed and wrote."""
 
     def __init__(self, report):
-        self.folder, self.blocks = report.folder.path, report.blocks
+        self.folder = report.folder.path
+        self.blocks = [
+            each for block in report.blocks for each in getattr(block, "blocks", [block])
+        ]
         self.text = " ".join(block.text for block in self.blocks if isinstance(block, Text))
         self.summary = json.loads((self.folder / "summary.json").read_text(encoding="utf-8"))
         self.html = (self.folder / "report.html").read_text(encoding="utf-8")

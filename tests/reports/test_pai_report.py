@@ -48,7 +48,7 @@ def test_the_verdict_follows_from_the_repetitions(ran):
 def test_every_share_on_the_page_follows_from_the_csv_files(ran):
     patients, runs = ran.csv("patients"), ran.csv("repetitions")
     shares = 100 * patients[["share_A", "share_B"]].mean()
-    assert ran.numbers("recommends 'A' for #% and 'B' for #%") == approx(list(shares), abs=0.051)
+    assert ran.numbers("recommended 'A' for #% and 'B' for #%") == approx(list(shares), abs=0.051)
     table = ran.table("Over all repetitions")
     assert list(table["recommended"]) == [f"{share:.1f}%" for share in shares]
     assert list(table["best in training"]) == [
