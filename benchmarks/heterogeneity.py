@@ -15,7 +15,6 @@ EFFECT = 3.2
 BASE = Scenario(400, trials=400, average_effect=EFFECT, n_predictors=12, missing=0.04)
 CELLS = {
     "1:1": BASE,
-    "3:1": replace(BASE, allocation="3:1"),
     "three arms": replace(BASE, allocation="1:1:1"),
     **{
         name: replace(BASE, design=name) for name in DESIGNS if name not in ("parallel", "external")
@@ -34,7 +33,7 @@ def constant_effect(scenario: Scenario, number: int) -> tuple[bool, bool, bool]:
         )
         table["hama_post"] = 1 * (np.random.default_rng(number).random(len(table)) < risk)
     trial = simulated.with_outcome("hama_post", **DESIGNS[scenario.design])
-    adjusted = Adjusted.of(trial, number)
+    adjusted = Adjusted.of(trial, number, most_repeats=1)
     p, modifiers = find_modifiers(adjusted, number)
     low, high = average_effects(adjusted).iloc[-1][["low", "high"]]
     return p < 0.05, modifiers["p_adjusted"].min() < 0.05, low <= truth <= high

@@ -17,7 +17,7 @@ from pai_adapt.pai.measures.modifiers import find_modifiers
 from pai_adapt.parallel import run_tasks
 
 # For each set of kinds, the trials of each size.
-TRIALS = {generators: {400: 15, 3000: 3}, unchosen: {400: 20, 2000: 5}}
+TRIALS = {generators: {400: 15, 3000: 3}, unchosen: {400: 20, 2000: 3}}
 ROLES = {"outcome": "y", "treatment": "arm", "predictors": "*", "better": "lower", "accept": "*"}
 
 

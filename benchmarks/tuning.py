@@ -1,6 +1,6 @@
 """The simulated trials on which the direct model's constants were set: python benchmarks/tuning.py
 
-They share no table and no code with `generators.py`, on which it is reported.
+They share no table and no code with `generators.py` and `unchosen.py`, on which it is reported.
 """
 
 import sys
@@ -13,7 +13,7 @@ from pai_adapt.parallel import run_tasks
 from scipy import special, stats
 
 KINDS = "none linear one dense marker flag site gap gappy product both step curve lab risk costs"
-KINDS += " binary odds"
+KINDS += " binary odds triple branches hill fold waves switches saddle faint"
 NEW = 1500
 
 
@@ -39,7 +39,8 @@ def predictors(rng: np.random.Generator, n: int, real: bool) -> pd.DataFrame:
     return table.assign(twin=twin, lab=lab, site=rng.integers(0, 14, n), **flags)
 
 
-def regret(kind: str, n: int, number: int) -> float:
+def simulate(kind: str, n: int, number: int) -> tuple[Trial, pd.DataFrame, np.ndarray]:
+    """A trial, new patients, and their expected losses."""
     rng = np.random.default_rng([KINDS.split().index(kind), n, number, 7])
     X = predictors(rng, n + NEW, real=number % 3 == 0)
     a, b, c = X[rng.choice(X.columns[:8], 3, replace=False)].to_numpy().T
@@ -65,9 +66,19 @@ def regret(kind: str, n: int, number: int) -> float:
         "lab": X["lab"].clip(upper=X["lab"].quantile(0.97)) if number % 2 else np.log(X["lab"]),
         "risk": prognosis,
         "gappy": X["x4"],
+        "triple": (a < 0.5) & (b > -0.3) & (c < 0.6),
+        "branches": np.where(a > 0, np.where(b > 0.3, 1.5, -0.3 * (c > 0)), -1.0 * (X["x5"] > 0)),
+        "hill": 1 / (1 + (a - 0.5) ** 2 + b**2),
+        "fold": np.abs(a + b - 0.7) + 0.6 * np.tanh(c),
+        "waves": np.sin(1.5 * a) + np.cos(1.2 * b) + 0.4 * c,
+        "switches": special.ndtr(2 * a + 0.5) * special.ndtr(1 - 2 * b) * special.ndtr(c + 1),
+        "saddle": np.minimum(a, b) + 0.5 * np.tanh(a * c),
     }
     benefit = 4 * stats.zscore(np.asarray(shapes.get(kind, a), float)) + rng.normal(0, 1.2)
     benefit = np.full(len(X), 2.0) if kind in ("none", "odds") else benefit
+    benefit = np.full(len(X), 1.2) if kind == "faint" else benefit
+    if KINDS.split().index(kind) > KINDS.split().index("odds"):
+        prognosis += 3 * np.tanh(X["x1"] * X["x6"]) + 2 * np.cos(1.5 * X["x7"])
     losses = prognosis.to_numpy()[:, None] + np.outer(benefit, [0.5, -0.5])
     arm = rng.permutation(np.arange(len(X)) % 2)
     noise = rng.normal(size=len(X)) if number % 2 else stats.zscore(rng.gamma(4, size=len(X)))
@@ -81,8 +92,13 @@ def regret(kind: str, n: int, number: int) -> float:
     X = X.mask(rng.random(X.shape) < np.where((X.columns == "x4") & (kind == "gappy"), 0.35, 0.03))
     roles = {"outcome": "y", "treatment": "arm", "predictors": "*", "better": "lower"}
     trial = Trial.from_frame(X.assign(y=y, arm=arm)[:n], categorical="site", accept="*", **roles)
-    treated = fit_rule(trial).recommend(X[n:], accept="*")["recommended"] == "1"
-    return np.mean(losses[n:][range(NEW), 1 * treated] - losses[n:].min(axis=1))
+    return trial, X[n:], losses[n:]
+
+
+def regret(kind: str, n: int, number: int) -> float:
+    trial, new, losses = simulate(kind, n, number)
+    treated = fit_rule(trial).recommend(new, accept="*")["recommended"] == "1"
+    return np.mean(losses[range(NEW), 1 * treated] - losses.min(axis=1))
 
 
 if __name__ == "__main__":

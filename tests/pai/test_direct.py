@@ -176,7 +176,7 @@ def test_the_search_ranks_terms_as_building_them_all_would():
         np.argmax((built @ pull) ** 2 / np.where(variance > 2 * mass.mean(), variance, np.inf))
     ]
     assert (
-        (search(pull, mass, np.full(3, 1 / 3), 2 * mass.mean())[:, :6] == best[:6])
+        (search(pull, mass, np.full(3, 1 / 3), 2 * mass.mean(), False)[:, :6] == best[:6])
         .all(axis=1)
         .any()
     )

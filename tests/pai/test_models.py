@@ -119,7 +119,7 @@ def test_model_averaging_is_exact_with_one_single_effect():
             means.append(spread @ Z.T @ np.linalg.solve(covariance, y))
     moments = Z.T @ Z / 1.3, Z.T @ y / 1.3
     fit = bayes.average_regression(
-        *moments, np.outer(dense, [1] * 3), np.array(single), prior, (chance,)
+        *moments, np.outer(dense, [1] * 3), np.ones(2), np.array(single), prior, (chance,)
     )
     assert fit.slopes == approx(special.softmax(log_weights) @ np.array(means))
     assert fit.evidence == approx(

@@ -47,7 +47,7 @@ def rounded(coding: Coding, formula: Formula, raw: np.ndarray) -> tuple[Coding, 
 
     def moved(factor: Factor) -> Factor:
         k, how, at = factor
-        if how in ("line", "size"):
+        if how not in ("above", "below"):
             return factor
         if k >= formula.width:  # A gap between two predictors, in SDs.
             return Factor(k, how, math.ceil(100 * at) / 100)

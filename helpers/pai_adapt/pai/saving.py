@@ -70,7 +70,7 @@ def to_json(fields: dict[str, Any]) -> str:
         head | {"checksum": _checksum(rule), "rule": rule}, indent=1, ensure_ascii=False
     )
     # A row of numbers, or a factor, reads better on one line.
-    row = r'\[(?:[-+\d\s.,eE]|"(?:line|size|above|below|nan|-?inf)")+\](?=,?\n)'
+    row = r'\[(?:[-+\d\s.,eE]|"(?:line|size|smooth|above|below|nan|-?inf)")+\](?=,?\n)'
     return re.sub(row, lambda found: json.dumps(json.loads(found[0])), text) + "\n"
 
 

@@ -1,5 +1,6 @@
 """A rule in a form that a reader can apply by hand: a short equation, or a tree."""
 
+import math
 import unicodedata
 import warnings
 
@@ -109,7 +110,11 @@ class _Page:
         """A term of the rule, in these columns and with the numbers that are printed."""
         factors = []
         for k, how, at in term:
-            if how in ("above", "below"):
+            if how == "smooth":  # A reader gets a sharp step in its place, at a round number.
+                values = self.recorded[:, k]
+                digits = 1 - math.floor(math.log10(np.nanstd(values) * 3))
+                factors.append(Factor(k, "above", round(self.coding.in_own_units(k, at), digits)))
+            elif how in ("above", "below"):
                 factors.append(Factor(k, how, plain_cut(self.coding, self.recorded, k, at)))
             else:
                 centre = (

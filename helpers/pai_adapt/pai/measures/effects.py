@@ -31,10 +31,10 @@ class Adjusted:
     loss: np.ndarray
 
     @classmethod
-    def of(cls, trial: Trial, seed: int) -> Self:
+    def of(cls, trial: Trial, seed: int, most_repeats: int = MOST_REPEATS) -> Self:
         prognosis, loss, times = np.zeros((3, len(trial)))
         scores, propensity = np.zeros((2, len(trial), len(trial.arms)))
-        for training, rows in _trainings(trial, seed):
+        for training, rows in _trainings(trial, seed, most_repeats):
             added, predicted = training.prognosis()
             prognosis[rows] += added[rows]
             scores[rows] += (training.scores(predicted + trial.cost) - trial.cost)[rows]
@@ -93,7 +93,7 @@ def effects_by_risk(adjusted: Adjusted) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["arm", "quarter"])
 
 
-def _trainings(trial: Trial, seed: int) -> Iterator[tuple[Training, np.ndarray]]:
+def _trainings(trial: Trial, seed: int, most_repeats: int) -> Iterator[tuple[Training, np.ndarray]]:
     """Each training, with the patients whom it scores.
 
     Where patients were randomised and are independent, one fit leaves each of them out in turn,
@@ -103,7 +103,7 @@ def _trainings(trial: Trial, seed: int) -> Iterator[tuple[Training, np.ndarray]]
     if trial.randomised and trial.cluster is None:
         yield Training(data, everyone, seed), everyone
         return
-    for repetition in range(np.clip(ENOUGH_HELD_OUT // len(trial), LEAST_REPEATS, MOST_REPEATS)):
+    for repetition in range(np.clip(ENOUGH_HELD_OUT // len(trial), LEAST_REPEATS, most_repeats)):
         fold = assign_folds(trial.arm, trial.cluster, 10, derived_seed(seed, repetition))
         for number in np.unique(fold):
             yield Training(data, fold != number, seed), fold == number

@@ -24,12 +24,14 @@ class Posterior:
     slopes: np.ndarray
     inclusion: np.ndarray
     evidence: float
+    size_chances: np.ndarray
 
 
 def average_regression(
     gram: np.ndarray,
     moments: np.ndarray,
     dense_variances: np.ndarray,
+    size_weights: np.ndarray,
     single_variances: np.ndarray,
     prior: np.ndarray,
     chances: tuple[float, ...] = SINGLE_CHANCES,
@@ -37,8 +39,8 @@ def average_regression(
     """Fit from Z'Z (`gram`) and Z'y (`moments`), where the noise has variance 1.
 
     Each row of `dense_variances` is one size of the dense part: a prior variance for each of the
-    first terms. A single effect picks its term with probabilities `prior`, and its variance from
-    `single_variances`.
+    first terms. The sizes have prior `size_weights`. A single effect picks its term with
+    probabilities `prior`, and its variance from `single_variances`.
     """
     # Integrating the dense part out leaves a sparse problem for each of its sizes, a row each.
     n_sizes, n_dense = dense_variances.shape
@@ -86,9 +88,11 @@ def average_regression(
     unexplained = projected - (rotated @ slopes[..., None])[..., 0]
     for k, (used, factor) in factors.items():
         slopes[k, used] += blas.dtrsv(factor, unexplained[k, used], lower=1, trans=1)
+    evidence += np.log(size_weights / size_weights.sum())
     share = special.softmax(evidence)
     return Posterior(
         share @ slopes,
         share @ (1 - np.prod(1 - inclusion, axis=0)),
-        float(special.logsumexp(evidence) - np.log(len(evidence))),
+        float(np.logaddexp.reduce(evidence)),
+        share,
     )

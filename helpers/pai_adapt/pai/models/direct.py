@@ -12,12 +12,19 @@ from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.regression import MAIN_SHARES, Design, Part, Working, with_gaps
 
 # Like `MAIN_SHARES`, but moderators are weaker.
-BENEFIT_SHARES = [(0, 0), (0.015, 0), (0.04, 0), (0.1, 0), (0, 0.04), (0, 0.1), (0.03, 0.03)]
+BENEFIT_SHARES = np.array(
+    [
+        *[(lines, 0, 0) for lines in (0, 0.015, 0.04, 0.1)],
+        *[(0, levels, 0) for levels in (0.04, 0.1)],
+        (0.03, 0.03, 0),
+        (0, 0, 0.09),
+    ]
+)
 # The shares of the prior on moderators that go to prognostic predictors, and to baseline risk.
 PROGNOSTIC_WEIGHT, RISK_WEIGHT = 0.3, 0.1
 # The prior log odds that effects differ. They are high because a missed moderator costs patients
 # more than a switch between equally good arms does. Below the least belief, nothing moderates.
-PRIOR_ODDS, LEAST_BELIEF = 3.0, 0.4
+PRIOR_ODDS, LEAST_BELIEF = 2.2, 0.4
 
 
 @dataclass
@@ -36,8 +43,9 @@ class DirectModel(Model):
         return (
             "A prognostic model for all arms was fitted, and its residuals were regressed on "
             "centred treatment × predictors (an R-learner; Nie and Wager 2021). Both models held "
-            "lines, bends, steps and pairs of predictors under Bayesian shrinkage. Baseline risk "
-            "was a further candidate, and the average treatment effect was not shrunk."
+            "lines, bends, steps and pairs of predictors under Bayesian shrinkage. For the "
+            "benefit, baseline risk, three conditions at once and a smooth surface were further "
+            "candidates. The average treatment effect was not shrunk."
         )
 
     @property

@@ -37,19 +37,15 @@ def direct_doubt(
     y = (sample.y - sample.bounds[0]) / np.ptp(sample.bounds) if logistic else sample.y
     target, precision = Working(y, logistic, fitted)(fitted, columns[:, -1])
     residuals = np.sqrt(precision) * (target - fitted)
-    # Stand-ins scatter otherwise than events do, but a few patients at tiny risk must not decide.
-    noise = np.sum(precision * residuals**2) / np.sum(precision) if logistic else 1.0
 
     every, blocks = [], []
     for arm, part in enumerate(model.benefits_):
         terms = [(), *factors_of(part.terms)]
-        factor = np.sqrt(precision / noise) * (received - sample.propensity)[:, arm]
+        factor = np.sqrt(precision) * (received - sample.propensity)[:, arm]
         lines = is_line(part.terms)
         shares = part.inclusion * SINGLE_SHARES.mean() + lines * LINES_SHARE / max(lines.sum(), 1)
         values, slopes = evaluate(terms[1:], columns), model.belief_ * part.slopes
-        blocks.append(
-            _directions(values, slopes, shares, factor, residuals / np.sqrt(noise), clusters)
-        )
+        blocks.append(_directions(values, slopes, shares, factor, residuals, clusters))
         every += terms
     weights = linalg.block_diag(*blocks)
     shares = linalg.block_diag(*(np.ones((block.shape[1], 1)) for block in blocks))

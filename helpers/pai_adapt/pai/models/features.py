@@ -13,6 +13,8 @@ MAX_SKEW = 1.0
 TAILS = (0.005, 0.995)
 # Indicators go to a category's commonest levels, and to the predictors that are most often missing.
 MAX_LEVELS, MAX_GAPPY = 100, 10
+# All categories together get as many as one can, or one for every so many patients if that is more.
+PATIENTS_PER_LEVEL = 5
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Features(Coding):
         )
 
     def _choose_columns(self, raw: np.ndarray) -> None:
-        chosen, gappy = [], []
+        chosen, gappy, level_counts = [], [], dict[tuple, int]()
         # In the order of their names, so that not even rounding depends on the file's order.
         for k, column in sorted(enumerate(self.codebook), key=lambda pair: pair[1].term()):
             values = raw[np.isfinite(raw[:, k]), k]
@@ -75,6 +77,8 @@ class Features(Coding):
                 # Of two levels that cover everyone, one says it all.
                 implied = int(len(common) < 3 and counts.sum() == len(values))
                 chosen += [(k, level) for level in sorted(levels[common[implied:]])]
+                if not implied:
+                    level_counts |= {(k, levels[j]): counts[j] for j in common}
             elif len(values) < MIN_PATIENTS:
                 self.dropped_.append((column.term(), "missing", f"under {MIN_PATIENTS} values"))
                 continue
@@ -84,6 +88,9 @@ class Features(Coding):
                 self.dropped_.append((column.term(), "constant", "only one value"))
             if min(len(raw) - len(values), len(values)) >= max(0.1 * len(raw), MIN_PATIENTS):
                 gappy.append((len(values), k))
+        most = max(MAX_LEVELS, len(raw) // PATIENTS_PER_LEVEL)
+        rarest = set(sorted(level_counts, key=lambda pair: -level_counts[pair])[most:])
+        chosen = [pair for pair in chosen if pair not in rarest]
         chosen += [(k, np.inf) for _, k in sorted(gappy, key=lambda pair: pair[0])[:MAX_GAPPY]]
         self.source_ = np.array([k for k, _ in chosen], dtype=int)
         self.level_ = np.array([level for _, level in chosen])

@@ -7,13 +7,14 @@ import numpy as np
 from scipy import special
 
 from pai_adapt.pai.models.base import Model
+from pai_adapt.pai.models.terms import STEEPNESS
 
 
 class Factor(NamedTuple):
-    """A column less `at`; the size of that; or whether the column is above `at`, or is not."""
+    """A column less `at`; the size of that; a smooth step at `at`; whether it is above, or not."""
 
     column: int
-    how: Literal["line", "size", "above", "below"]
+    how: Literal["line", "size", "smooth", "above", "below"]
     at: float = 0.0
 
 
@@ -36,6 +37,8 @@ def evaluate(terms: list[Term], columns: np.ndarray) -> np.ndarray:
                     product *= gap
                 case "size":
                     product *= np.abs(gap)
+                case "smooth":
+                    product *= np.tanh(STEEPNESS * gap)
                 case "above":
                     product *= np.heaviside(gap, 0)
                 case "below":

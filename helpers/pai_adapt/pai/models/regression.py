@@ -9,8 +9,12 @@ from scipy.special import expit, logit
 from pai_adapt.pai.models import bayes, terms
 from pai_adapt.pai.models.features import Features
 
-# Prior variances as shares of the response's: of all lines together, and of all levels together.
-MAIN_SHARES = [(0.0, 0.0), (0.04, 0.0), (0.04, 0.04), (0.15, 0.03), (0.5, 0.1)]
+# The sizes of the dense part, as prior variances in shares of the response's: of all lines
+# together, of all levels together, and of a smooth surface.
+MAIN_SHARES = np.array([(0, 0, 0), (0.04, 0, 0), (0.04, 0.04, 0), (0.15, 0.03, 0), (0.5, 0.1, 0)])
+# A surface is laid over the columns that looked best in the pass before, which flatters it. So a
+# size with one has less prior weight. Columns count by this power of their slopes.
+SURFACE_WEIGHT, RELEVANCE_POWER = 0.22, 1.5
 SINGLE_SHARES = np.array([0.03, 0.09])
 # Two predictors this closely correlated are also offered as the gap between them.
 ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
@@ -18,15 +22,19 @@ ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
 LEAST_PATIENTS, LEAST_EVENTS = 20, 2
 MAX_LOG_ODDS_SD = 2.5
 # A pass moves the log odds by at most one step. The fit has settled when no risk moves by this.
-MAX_STEP, SETTLED, MAX_FURTHER_PASSES = 1.0, 0.02, 8
+MAX_STEP, SETTLED, MAX_FURTHER_PASSES = 1.0, 0.005, 8
 
 
 @dataclass
 class Part:
-    """A sum of terms. `inclusion` is the probability that each stands out."""
+    """A sum of terms. `inclusion` is the probability that each stands out.
+
+    `sizes` are the slopes per SD of each term.
+    """
 
     terms: np.ndarray
     slopes: np.ndarray
+    sizes: np.ndarray
     inclusion: np.ndarray
     intercept: float = 0.0
     evidence: float = 0.0
@@ -35,9 +43,7 @@ class Part:
         return self.intercept + self.slopes @ terms.values(self.terms, Z)
 
     def by_column(self, width: int) -> np.ndarray:
-        paired = self.terms[:, 4] != terms.ONE
-        columns = np.append(self.terms[:, 0], self.terms[paired, 3]).astype(int)
-        return np.bincount(columns, np.append(self.inclusion, self.inclusion[paired]), width)
+        return terms.by_column(self.terms, self.inclusion, width)
 
 
 def with_gaps(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -56,6 +62,7 @@ class Working:
 
     def __init__(self, y: np.ndarray, logistic: bool, start: np.ndarray) -> None:
         self.y, self.logistic, self.around, self.gap = y, logistic, start, np.inf
+        self.events = np.isin(y, [0, 1]).all()
 
     def passes(self, searches: int) -> Iterator[bool]:
         """For each pass, whether it searches for new terms."""
@@ -71,7 +78,9 @@ class Working:
             self.around = self.around + (fitted - self.around).clip(-MAX_STEP, MAX_STEP)
             risk = expit(self.around)
             variance = np.maximum(risk * (1 - risk), 0.002)
-            return self.around + (self.y - risk) / variance, variance
+            # Shares of a time scatter less than events do, and stand-ins for events more.
+            noise = 1 if self.events else np.sum((self.y - risk) ** 2) / variance.sum()
+            return self.around + (self.y - risk) / variance, variance / max(noise, 0.01)
         # Costs and counts scatter more where they are high.
         size, centred = np.abs(self.y - fitted), prognosis - prognosis.mean()
         slope = size @ centred / max(centred @ centred, 1e-12)
@@ -87,22 +96,20 @@ class Design:
     """Training patients' columns, and the prior `weight` of each."""
 
     def __init__(self, X: np.ndarray, features: Features, logistic: bool = False) -> None:
-        self.logistic = logistic
-        extra = np.ones(X.shape[1] - len(features.source_), dtype=int)  # Further numbers.
-        dimensional = np.append(features.dimensional_, extra > 0)
+        self.logistic, dimensional = logistic, features.dimensional_
         norms = np.maximum(np.linalg.norm(X, axis=0), 1e-9)
         alike = np.triu(X.T @ X / np.outer(norms, norms) * np.outer(dimensional, dimensional), 1)
         pairs = np.argwhere((np.abs(alike) > ALIKE) & (np.abs(alike) < 0.999))
         pairs = np.column_stack([pairs, alike[tuple(pairs.T)]])
         self.gaps = pairs[np.argsort(-np.abs(pairs[:, 2]))[:MAX_GAPS]]
         self.Z, n_gaps = with_gaps(X, self.gaps), len(self.gaps)
-        self.search = terms.Search(self.Z[:-1], np.append(dimensional, [True] * n_gaps))
+        self.search = terms.Search(self.Z[:-1], np.append(dimensional, np.ones(n_gaps, bool)))
         # A predictor's weight is shared among its levels, whose effects are alike in size.
-        sizes = np.append(np.bincount(features.source_)[features.source_], extra)
+        sizes = np.bincount(features.source_)[features.source_]
         shared = 1 / sizes / max((1 / sizes).sum(), 1)
         self.weight = np.concatenate([shared, np.full(n_gaps, GAP_WEIGHT / max(n_gaps, 1)), [0]])
         levels = (sizes > 2) & ~dimensional
-        blocks = [1.0 * ~levels, levels * np.append(features.scale_, extra) ** 2]
+        blocks = [1.0 * ~levels, levels * features.scale_**2]
         self.blocks = np.array([block / max(block.sum(), 1) for block in blocks])
 
     def regress(self, y: np.ndarray, searches: int) -> Part:
@@ -122,7 +129,7 @@ class Design:
         y: np.ndarray,
         precision: np.ndarray,
         contrast: np.ndarray,
-        shares: list[tuple[float, float]],
+        shares: np.ndarray,
         weight: np.ndarray,
         earlier: Part | None,
         search: bool,
@@ -131,24 +138,16 @@ class Design:
         Z, factor = self.Z, np.sqrt(precision) * contrast
         y, mass = np.sqrt(precision) * y, factor**2
         level = factor @ y / mass.sum()
-        left, shapes = y - factor * level, np.empty((0, 7))
+        left = y - factor * level
         if len(Z) == 1:
-            return Part(shapes, np.empty(0), np.empty(0), level)
-        least = 2 * mass.mean()
-        if self.logistic:
-            least = max(LEAST_PATIENTS * mass.mean(), LEAST_EVENTS * np.mean(contrast**2))
-        if search:
-            shapes = self.search(factor * left, mass, weight[:-1], least)
-        if earlier is not None and search:
-            promising = (earlier.inclusion > 0.01) & ~terms.is_line(earlier.terms)
-            overlooked = self.search(factor * (y - factor * earlier(Z)), mass, weight[:-1], least)
-            shapes = np.vstack([shapes, overlooked, earlier.terms[promising]])
-            shapes = shapes[np.unique(shapes[:, :6], axis=0, return_index=True)[1]]
-        elif earlier is not None:
-            shapes = earlier.terms[~terms.is_line(earlier.terms)]
-        lines = np.flatnonzero(weight)
-        every = np.vstack([terms.lines(lines, weight[lines]), shapes])
-        T = np.vstack([Z[lines], terms.values(shapes, Z)])
+            return Part(
+                np.empty((0, terms.ROW_WIDTH)), np.empty(0), np.empty(0), np.empty(0), level
+            )
+        if search or earlier is None:
+            every = self._candidates(y, factor, contrast, weight, earlier, bool(shares[:, 2].any()))
+        else:
+            every = earlier.terms
+        T = terms.values(every, Z)
         centre = T @ mass / mass.sum()
         T -= centre[:, None]
         reach = np.abs(T).max(axis=1) * np.abs(contrast).max() + 1e-9 if self.logistic else None
@@ -161,7 +160,53 @@ class Design:
             events = len(y) * (scale / reach) ** 2
             allowed = np.minimum(events / LEAST_EVENTS, MAX_LOG_ODDS_SD)
             scale = np.maximum(scale, reach * np.sqrt(variance * SINGLE_SHARES.max()) / allowed)
-        priors = variance * np.array(shares) @ self.blocks, variance * SINGLE_SHARES, every[:, 6]
-        fit = bayes.average_regression(gram / np.outer(scale, scale), T @ left / scale, *priors)
-        slopes = fit.slopes / scale
-        return Part(every, slopes, fit.inclusion, level - slopes @ centre, fit.evidence)
+        blocks = self._dense_blocks(every)
+        # Without levels or a surface, several sizes are one and the same.
+        distinct, which = np.unique(shares * blocks.any(axis=1), axis=0, return_inverse=True)
+        fit = bayes.average_regression(
+            gram / np.outer(scale, scale),
+            T @ left / scale,
+            variance * distinct @ blocks,
+            np.bincount(which.ravel(), np.where(shares[:, 2], SURFACE_WEIGHT, 1)),
+            variance * SINGLE_SHARES,
+            every[:, -1],
+        )
+        slopes, inclusion = fit.slopes / scale, fit.inclusion
+        inclusion[: blocks.shape[1]] += fit.size_chances @ (distinct[:, 2] > 0) * blocks[2]
+        return Part(every, slopes, fit.slopes, inclusion, level - slopes @ centre, fit.evidence)
+
+    def _candidates(
+        self,
+        y: np.ndarray,
+        factor: np.ndarray,
+        contrast: np.ndarray,
+        weight: np.ndarray,
+        earlier: Part | None,
+        rich: bool,
+    ) -> np.ndarray:
+        """Every line, any surface, and the shapes that y or an earlier fit's errors hint at."""
+        mass, columns = factor**2, np.flatnonzero(weight)
+        least = 2 * mass.mean()
+        if self.logistic:
+            least = max(LEAST_PATIENTS * mass.mean(), LEAST_EVENTS * np.mean(contrast**2))
+        lines = terms.lines(columns, weight[columns])
+        shapes = self.search(factor * y, mass, weight[:-1], least, rich and earlier is not None)
+        if earlier is None:
+            return np.vstack([lines, shapes])
+        errors = y - factor * earlier(self.Z)
+        overlooked = self.search(factor * errors, mass, weight[:-1], least, False)
+        promising = (earlier.inclusion > 0.01) & ~terms.is_line(earlier.terms)
+        shapes = np.vstack([shapes, overlooked, earlier.terms[promising]])
+        shapes = np.array([*{row[:-1].tobytes(): row for row in shapes}.values()])
+        sizes = terms.by_column(earlier.terms, np.abs(earlier.sizes), len(self.Z))[:-1]
+        sizes *= self.search.curved & rich
+        surface = terms.surface((sizes / max(sizes.max(), 1e-300)) ** RELEVANCE_POWER)
+        return np.vstack([lines, surface, shapes.reshape(-1, terms.ROW_WIDTH)])
+
+    def _dense_blocks(self, every: np.ndarray) -> np.ndarray:
+        """How the lines, the levels and the surface share their variance among the first terms."""
+        smooth = terms.is_smooth(every)
+        blocks = np.zeros((3, np.sum(smooth | terms.is_line(every))))
+        blocks[:2, : self.blocks.shape[1]] = self.blocks
+        blocks[2] = (smooth * every[:, -1])[: blocks.shape[1]] / terms.SURFACE
+        return blocks

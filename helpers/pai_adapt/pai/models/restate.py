@@ -17,14 +17,15 @@ HOW: dict[float, Any] = {
     terms.SIZE: "size",
     terms.ABOVE: "above",
     terms.BELOW: "below",
+    terms.SMOOTH: "smooth",
 }
 
 
 def factors_of(rows: np.ndarray) -> list[Term]:
     """The terms of the direct model's search."""
     return [
-        tuple(Factor(int(k), HOW[how], at) for k, how, at in pair if how != terms.ONE)
-        for pair in rows[:, :6].reshape(-1, 2, 3).tolist()
+        tuple(Factor(int(k), HOW[how], at) for k, how, at in term if how != terms.ONE)
+        for term in terms.factors(rows).transpose(1, 2, 0).tolist()
     ]
 
 

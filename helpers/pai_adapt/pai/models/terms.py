@@ -1,46 +1,98 @@
 """The shapes that an effect may take, and a quick search for those that the data hint at.
 
-A term is a product of two factors. A factor is 1, a column, its size, or whether it lies above or
-below a cut. Terms are rows of (column, operation, cut, column, operation, cut, prior).
+A term is a product of three factors. A factor is 1, a column, its size, whether it lies above or
+below a cut, or a smooth step there. A term's row has each factor's column, operation and cut, and
+then its prior.
 """
 
+import math
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
-ONE, LINE, SIZE, ABOVE, BELOW = range(5)
+ONE, LINE, SIZE, ABOVE, BELOW, SMOOTH = range(6)
+ROW_WIDTH = 10
+# A smooth step is tanh(STEEPNESS · (column − cut)). Saved rules rely on this number.
+STEEPNESS = 1.7
 # The prior weight of each family. Within one, it is shared out by the columns' weights.
-LINES, BENDS, STEPS, PRODUCTS, CONDITIONS = 0.6, 0.08, 0.2, 0.1, 0.2
-# How many terms of each family one search keeps, and among how many columns it pairs conditions.
-KEPT, PAIRED = 12, 6
+LINES, BENDS, STEPS, PRODUCTS, CONDITIONS, SURFACE = 0.6, 0.08, 0.2, 0.1, 0.2, 0.01
+# A third condition multiplies a pair's prior by this, and by the share of its own column and cut.
+THIRD_CONDITION = 0.75
+# How many terms of each family one search keeps, among how many columns it pairs conditions, and
+# how many of those pairs it tries with a third.
+KEPT, PAIRED, GROWN = 12, 6, 2
 # Cuts lie between this many equal groups, in small and in large trials.
 BINS = 16, 40
+# A surface spans so many columns. Its steps lie at these SDs, for one column and for two.
+SURFACE_COLUMNS, KNOTS = 3, [(-1.2, -0.4, 0.4, 1.2), (-0.9, 0.0, 0.9)]
 
 
-def make(first: np.ndarray, how: int | np.ndarray, *rest: float | np.ndarray) -> np.ndarray:
-    return np.column_stack(np.broadcast_arrays(first, how, *rest))
+def make(prior: np.ndarray, *factors: tuple) -> np.ndarray:
+    """A row for each prior. Each factor is a column, an operation and a cut, or arrays of them."""
+    rows = np.zeros((len(prior), ROW_WIDTH))
+    for place, part in enumerate(part for factor in factors for part in factor):
+        rows[:, place] = part
+    rows[:, -1] = prior
+    return rows
 
 
 def lines(columns: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return make(columns, LINE, 0, 0, ONE, 0, LINES * weight)
+    return make(LINES * weight, (columns, LINE, 0))
+
+
+def factors(terms: np.ndarray) -> np.ndarray:
+    """Columns, operations and cuts, each as terms × factors."""
+    return terms[:, :-1].reshape(len(terms), (terms.shape[1] - 1) // 3, 3).transpose(2, 0, 1)
 
 
 def is_line(terms: np.ndarray) -> np.ndarray:
     return (terms[:, 1] == LINE) & (terms[:, 4] == ONE)
 
 
+def is_smooth(terms: np.ndarray) -> np.ndarray:
+    return terms[:, 1] == SMOOTH
+
+
+def by_column(terms: np.ndarray, amounts: np.ndarray, width: int) -> np.ndarray:
+    """For each column, the total amount of the terms that it is in."""
+    columns, how, _ = factors(terms)
+    return np.bincount(
+        columns.astype(int).ravel(), ((how != ONE) * amounts[:, None]).ravel(), width
+    )
+
+
 def values(terms: np.ndarray, Z: np.ndarray) -> np.ndarray:
     """Terms × patients, from columns × patients."""
-    product = np.ones((len(terms), Z.shape[1]))
-    for column, how, cut in (terms[:, :3].T, terms[:, 3:6].T):
-        for operation in np.unique(how[how != ONE]):
+    products = np.ones((len(terms), Z.shape[1]))
+    for column, how, cut in factors(terms).transpose(2, 0, 1):
+        for operation in set(how.tolist()) - {ONE}:
             rows = np.flatnonzero(how == operation)
             x = Z[column[rows].astype(int)]
-            if operation >= ABOVE:
+            if operation == SMOOTH:
+                x = np.tanh(STEEPNESS * (x - cut[rows, None]))
+            elif operation == SIZE:
+                x = np.abs(x)
+            elif operation != LINE:
                 x = (x > cut[rows, None]) == (operation == ABOVE)
-            product[rows] *= np.abs(x) if operation == SIZE else x
-    return product
+            products[rows] *= x
+    return products
+
+
+def surface(relevance: np.ndarray) -> np.ndarray:
+    """Smooth steps in the most relevant columns, alone and in pairs. Together they fit a curve."""
+    leading = np.argsort(-relevance, kind="stable")[:SURFACE_COLUMNS]
+    found = [np.empty((0, ROW_WIDTH))]
+    for order, knots in enumerate(KNOTS, 1):
+        cuts = np.array(list(product(knots, repeat=order))).T
+        for columns in combinations(leading[relevance[leading] > 0], order):
+            prior = np.full(cuts.shape[1], relevance[list(columns)].prod() / cuts.shape[1])
+            found.append(
+                make(prior, *((k, SMOOTH, at) for k, at in zip(columns, cuts, strict=True)))
+            )
+    terms = np.vstack(found)
+    terms[:, -1] *= SURFACE / max(terms[:, -1].sum(), 1e-300)
+    return terms
 
 
 class Search:
@@ -66,32 +118,36 @@ class Search:
         return shares * (np.diff(self.cuts, prepend=-np.inf) > 0)
 
     def __call__(
-        self, pull: np.ndarray, mass: np.ndarray, weight: np.ndarray, least: float
+        self, pull: np.ndarray, mass: np.ndarray, weight: np.ndarray, least: float, triples: bool
     ) -> np.ndarray:
         """The likeliest terms. A term's score is Σ pull · term, and its variance Σ mass · term².
 
         One with less variance than `least` rests on too few patients.
         """
-        Z, cuts, n_bins, width = self.Z, self.cuts, self.n_bins, len(self.Z)
-        pull = pull - mass * pull.sum() / mass.sum()
+        Z, cuts, n_bins, total = self.Z, self.cuts, self.n_bins, mass.sum()
+        pull = pull - mass * pull.sum() / total
 
         def best(
             score: np.ndarray, first: np.ndarray, second: np.ndarray, prior: np.ndarray
         ) -> tuple:
-            variance = second - first * first / mass.sum()
-            possible = (variance > least) & (prior > 0)
-            merit = np.full(score.shape, -np.inf)
-            merit[possible] = score[possible] ** 2 / variance[possible] / 2 + np.log(
-                prior[possible]
-            )
+            """The places of the best terms, the best first, and the merit of all."""
+            variance = second - first * first / total
+            with np.errstate(divide="ignore"):
+                merit = score * score / (2 * np.maximum(variance, least)) + np.log(prior)
+            merit[variance <= least] = -np.inf
             top = np.argpartition(-merit, min(KEPT, merit.size - 1), axis=None)[:KEPT]
-            return np.unravel_index(top[possible.flat[top]], merit.shape), merit
+            top = top[np.argsort(-merit.flat[top])]
+            return np.unravel_index(top[np.isfinite(merit.flat[top])], merit.shape), merit
 
-        def totals(cells: np.ndarray, *shape: int) -> list[np.ndarray]:
-            """For each row of `cells`, the pull and the mass in each of its cells."""
-            size = int(np.prod(shape))
-            sums = ([np.bincount(row, v, size) for row in cells] for v in (pull, mass))
-            return [np.reshape(each, (-1, *shape)) for each in sums]
+        def up_to(cells: np.ndarray, *shape: int, rows: np.ndarray | slice = slice(None)) -> list:
+            """For each row of `cells`, the pull and the mass up to each of its bins."""
+            size = math.prod(shape)
+            places = (cells[:, rows] + size * np.arange(len(cells))[:, None]).ravel()
+            sums = (
+                np.bincount(places, np.tile(v[rows], len(cells)), size * len(cells))
+                for v in (pull, mass)
+            )
+            return [each.reshape(-1, *shape).cumsum(axis=1) for each in sums]
 
         # A product of an array with its own transpose takes half the time.
         rooted = Z * np.sqrt(mass)
@@ -99,50 +155,49 @@ class Search:
         sizes = np.abs(Z)
         prior = BENDS * weight * self.curved
         (k,), _ = best(sizes @ pull, sizes @ mass, np.vecdot(rooted, rooted), prior)
-        found = [make(k, SIZE, 0, 0, ONE, 0, prior[k])]
+        found = [make(prior[k], (k, SIZE, 0))]
 
-        score, share = (
-            each[:, :0:-1].cumsum(axis=1)[:, ::-1] for each in totals(self.bins, n_bins)
-        )
+        score, share = (_sides(each)[1] for each in up_to(self.bins, n_bins))
         prior = weight[:, None] * self.cut_shares
         _, alone = best(score, share, share, prior)
         (k, c), _ = best(score, share, share, prior * self.curved[:, None])
-        found.append(make(k, ABOVE, cuts[k, c], 0, ONE, 0, STEPS * prior[k, c]))
+        found.append(make(STEPS * prior[k, c], (k, ABOVE, cuts[k, c])))
 
-        pairs = np.triu(2 * np.outer(weight, weight), 1) * PRODUCTS + np.diag(
-            BENDS * weight * self.curved
-        )
+        pairs = PRODUCTS * np.triu(2 * np.outer(weight, weight), 1)
+        pairs += np.diag(BENDS * weight * self.curved)
         (i, j), _ = best((Z * pull) @ Z.T, rooted @ rooted.T, squares @ squares.T, pairs)
-        found.append(make(i, LINE, 0, j, LINE, 0, pairs[i, j]))
+        found.append(make(pairs[i, j], (i, LINE, 0), (j, LINE, 0)))
+        if len(Z) == 1:
+            return np.vstack(found)
 
         # Two conditions that matter together also show one by one.
-        if width > 1:
-            leading = np.sort(np.argsort(-alone.max(axis=1), kind="stable")[:PAIRED])
-            i, j = np.array(list(combinations(leading, 2))).T
-            score, share = map(
-                _corners, totals(self.bins[i] * n_bins + self.bins[j], n_bins, n_bins)
-            )
-            pairs = np.broadcast_to(
-                CONDITIONS / 2 * prior[i][:, :, None] * prior[j][:, None], score.shape
-            )
-            (a, b, p, c, d), _ = best(score, share, share, pairs)
+        leading = np.sort(np.argsort(-alone.max(axis=1), kind="stable")[:PAIRED])
+        i, j = np.array(list(combinations(leading, 2))).T
+        score, share = map(_corners, up_to(self.bins[i] * n_bins + self.bins[j], n_bins, n_bins))
+        pairs = CONDITIONS / 2 * prior[i][:, :, None] * prior[j][:, None]
+        (a, b, p, c, d), _ = best(score, share, share, pairs)
+        sides = (i[p], BELOW - a, cuts[i[p], c]), (j[p], BELOW - b, cuts[j[p], d])
+        found.append(make(pairs[p, c, d], *sides))
+
+        grown = found[-1][: GROWN if triples else 0]
+        for pair, inside in zip(grown, values(grown, Z), strict=True):
+            score, share = map(_sides, up_to(self.bins, n_bins, rows=np.flatnonzero(inside)))
+            thirds = THIRD_CONDITION * pair[-1] * prior
+            (a, k, c), _ = best(score, share, share, thirds)
             found.append(
-                make(
-                    i[p],
-                    BELOW - a,
-                    cuts[i[p], c],
-                    j[p],
-                    BELOW - b,
-                    cuts[j[p], d],
-                    pairs[a, b, p, c, d],
-                )
+                make(thirds[k, c], pair[:3], pair[3:6], (k, BELOW - a, cuts[k, c]))[: KEPT // 3]
             )
         return np.vstack(found)
 
 
+def _sides(total: np.ndarray) -> np.ndarray:
+    """From running totals over the bins, the sums below and above each cut."""
+    return np.array([total[:, :-1], total[:, -1:] - total[:, :-1]])
+
+
 def _corners(cells: np.ndarray) -> np.ndarray:
-    """From pairs × bins × bins, the sums on each side of each two cuts: below first, then above."""
-    total = cells.cumsum(axis=1).cumsum(axis=2)
+    """Likewise for each two cuts, from pairs × bins × bins that run on along the first bins."""
+    total = cells.cumsum(axis=2)
     both, first, second = total[:, :-1, :-1], total[:, :-1, -1:], total[:, -1:, :-1]
     return np.array(
         [[both, first - both], [second - both, total[:, -1:, -1:] - first - second + both]]
