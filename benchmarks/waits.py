@@ -31,7 +31,7 @@ def records(n: int, width: int, missing: float = 0.04, levels: int = 0) -> pd.Da
 
 
 def analysis(
-    n: int, width: int, missing: float, levels: int, repeats: int, part: str = "summary"
+    n: int, width: int, missing: float, levels: int, repeats: int | None, part: str = "summary"
 ) -> tuple:
     table, evaluate = records(n, width, missing, levels), pai_adapt.evaluate_pai
 
@@ -140,15 +140,7 @@ ROWS = [
         for count in (100, 1000)
     ],
     ("direct, 100 × 5, 614 × 57", analysis, 614, 57, 0.04, 0, 100),
-    (
-        "direct, 100 × 5, 614 × 20 and ten categories of 200 levels",
-        analysis,
-        614,
-        20,
-        0.04,
-        200,
-        100,
-    ),
+    ("direct, 614 × 20 and ten categories of 200 levels", analysis, 614, 20, 0.04, 200, None),
     ("direct, 2 × 5, 614 × 300, 20% missing", analysis, 614, 300, 0.2, 0, 2),
     ("the same, for the verdict alone", analysis, 614, 300, 0.2, 0, 2, "verdict"),
     ("direct, 2 × 5, 10,000 × 100", analysis, 10_000, 100, 0.04, 0, 2),

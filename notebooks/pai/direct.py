@@ -95,10 +95,14 @@ show_agreement(
 #
 # We do not know the shape of $\tau$ in advance either. So no predictor is dropped, and the model
 # gets lines, bends, steps, each level of a category, products and pairs of conditions, the gap
-# between closely correlated scales, and the prognosis itself. It averages over two explanations:
-# many small effects, as in ridge regression, and a few large ones (Wang et al. 2020). Each is
-# weighted by how well it accounts for the training data. If the data clearly favour one effect for
-# all, the rule gives everyone the better arm. A binary outcome is modelled on the log-odds scale.
+# between closely correlated scales, and the prognosis itself. A second pass tries a third
+# condition on the best pairs, and a smooth surface over the three leading predictors. The model
+# averages over two explanations: many small effects, as in ridge regression, and a few large ones
+# (Wang et al. 2020). Each is weighted by how well it accounts for the training data. If the data
+# clearly favour one effect for all, the rule gives everyone the better arm.
+#
+# A risk, or a time as a share of the horizon, is modelled on the log-odds scale, so no prediction
+# is impossible. There, a term may be only as large as the events behind it allow.
 #
 # ## One trial
 #
@@ -183,13 +187,16 @@ in {fallback["direct"]:.0%} of trials, and advanced in {fallback["advanced"]:.0%
 # ## Using a rule
 #
 # First ask whether the rule helps, by cross-validation. Only then apply it to new patients.
+# Where the interval of a patient's advantage includes 0, the trial cannot say which arm is better
+# for them.
 
 # %%
 result = evaluate_pai(simulated.trial, "direct", repeats=repeats, seed=seed, n_jobs=n_jobs)
 advice = rules["direct"].recommend(newcomers.table.head(4))
 
 # %%
-show_table(advice[["predicted_A", "predicted_B", "recommended"]], "Four new simulated patients.", 1)
+shown = ["recommended", "advantage", "advantage_low", "advantage_high"]
+show_table(advice[shown], "Four new simulated patients, with 90% intervals, in HAM-A points.", 1)
 say(f"> {narrative.verdict_text(result)}")
 
 # %% [markdown]
@@ -206,14 +213,14 @@ say(f"> {narrative.verdict_text(result)}")
 # %% tags=["solution"]
 blank = rules["direct"].recommend(newcomers.table.head(4).assign(asi=float("nan")))
 show_table(
-    blank[["predicted_A", "predicted_B", "recommended", "n_missing"]],
+    blank[[*shown, "n_missing"]],
     "The same four patients without that score.",
     digits=1,
 )
 say("""
 It predicts the score from the patient's other answers and counts the gap in `n_missing`. No random
-draw is involved, so the same patient always gets the same advice. The imputed score is treated as
-if it had been measured, so where the gap is in a moderator, measure it.
+draw is involved, so the same patient always gets the same advice. The interval allows for the
+gap, so it is wider where the missing score matters. Then it is worth measuring.
 """)
 
 # %% [markdown]

@@ -111,6 +111,18 @@ def test_the_intervals_cover_the_true_advantage(kind, pipeline):
     assert 2 * np.quantile(errors, 0.9) > 0.4 * np.mean(widths)
 
 
+def test_a_patient_who_lacks_the_moderator_gets_an_interval_that_still_covers():
+    table, rng = patients(3000, 0)
+    y = rng.normal(-(table["arm"] - 0.5) * table["x1"])
+    advice = fit_rule(Trial.from_frame(table.assign(y=y), **ROLES)).recommend(
+        table.assign(x1=np.nan)
+    )
+    truth = table["x1"].where(advice["recommended"] == "1", -table["x1"])
+    assert truth.between(advice["advantage_low"], advice["advantage_high"]).mean() == approx(
+        0.9, abs=0.04
+    )
+
+
 def test_a_cost_moves_the_interval_and_the_papers_pipelines_have_none():
     table, roles, _ = simulate("score", 0)
     free, charged = (

@@ -42,6 +42,8 @@ BENEFITS = {
     "a gap": lambda t: 9 * (t["a"] - t["twin"]),
     "a product": lambda t: 4 * t["a"] * t["b"],
     "two conditions": lambda t: 9 * ((t["a"] > 0) & (t["b"] < 0.5)) - 3,
+    "three conditions": lambda t: 16 * ((t["a"] > -0.3) & (t["b"] < 0.5) & (t["c"] > -0.4)) - 4,
+    "a smooth hill": lambda t: 18 * np.exp(-((t["b"] - 0.5) ** 2 + t["c"] ** 2) / 2) - 8,
     "skew": lambda t: 4 * np.log(t["crp"]),
 }
 
@@ -168,7 +170,7 @@ def test_the_search_ranks_terms_as_building_them_all_would():
         for how in (terms.ABOVE, terms.BELOW)
         for cut in search.cuts[j]
     ]
-    every = np.array([[*a, *b, 0] for a in sides for b in sides if a[0] < b[0]])
+    every = np.array([[*a, *b, 0, 0, 0, 0] for a in sides for b in sides if a[0] < b[0]])
     built = terms.values(every, Z)
     built -= (built @ mass / mass.sum())[:, None]
     variance = built**2 @ mass

@@ -34,14 +34,17 @@ def test_a_loaded_rule_gives_the_same_numbers(table, as_trial, tmp_path, pipelin
     assert not re.search(r'secret|NaN|Infinity|"shape": \[200\b', text)
 
 
-def test_a_rule_of_format_1_still_opens(root):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_rule_of_every_format_still_opens(root, version):
     """The rules were fitted to simulated trials. These files must never be regenerated."""
-    folder = root / "tests" / "pai" / "format-1"
+    folder = root / "tests" / "pai" / f"format-{version}"
     patients, expected = pd.read_csv(folder / "patients.csv"), pd.read_csv(folder / "advice.csv")
     for name, rows in expected.groupby("rule"):
         advice = load_rule(folder / f"{name}.json").recommend(patients)
         assert list(advice["predicted_B"]) == approx(list(rows["predicted_B"]), abs=1e-9)
         assert list(advice["recommended"]) == list(rows["recommended"])
+        if version > 1:
+            assert list(advice["advantage_low"]) == approx(list(rows["advantage_low"]), nan_ok=True)
 
 
 def test_what_cannot_be_saved_or_loaded_is_refused(table, as_trial, tmp_path):

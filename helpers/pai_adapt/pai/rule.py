@@ -11,6 +11,7 @@ from pai_adapt.pai import saving
 from pai_adapt.pai.measures.effects import Adjusted
 from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel, restate
 from pai_adapt.pai.models.base import Model
+from pai_adapt.pai.models.coding import Coding
 from pai_adapt.pai.models.doubt import advantage_interval, direct_doubt, tree_doubt
 from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.folds import FoldFit, HeldOut
@@ -80,7 +81,7 @@ class Rule:
         table = prediction_table(
             predicted, chosen, self.arms, self.sign, self.fitted.cost, patients.index
         )
-        low, high = self._interval(X, predicted, chosen)
+        low, high = self._interval(raw, X, predicted, chosen)
         table = table.assign(advantage_low=low, advantage_high=high)
         table.loc[reasons != ""] = np.nan
         unseen = [
@@ -127,18 +128,17 @@ class Rule:
         """The text that `save` writes."""
         return saving.to_json(vars(self))
 
-    def _interval(self, X: np.ndarray, predicted: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        fitted = self.fitted
-        if not isinstance(fitted.model, Formula):
+    def _interval(
+        self, raw: np.ndarray, X: np.ndarray, predicted: np.ndarray, chosen: np.ndarray
+    ) -> np.ndarray:
+        fitted, marks = self.fitted, np.eye(len(self.arms))
+        formula, coding = fitted.model, fitted.preprocessor
+        if not (isinstance(formula, Formula) and isinstance(coding, Coding) and formula.doubt):
             return np.full((2, len(X)), np.nan)
-        rival = np.where(np.arange(len(self.arms)) == chosen[:, None], np.inf, predicted).argmin(
-            axis=1
-        )
-        ends = fitted.unit * np.array(
-            advantage_interval(fitted.model, X, chosen, rival, GAIN_LEVEL)
-        )
-        widest = np.ptp(fitted.bounds)
-        return ends.clip(-widest, widest) + fitted.cost[rival] - fitted.cost[chosen]
+        rival = np.where(marks[chosen], np.inf, predicted).argmin(axis=1)
+        contrast, widest = marks[rival] - marks[chosen], np.ptp(fitted.bounds)
+        ends = advantage_interval(formula, X, coding.unknown(raw), contrast, GAIN_LEVEL)
+        return (fitted.unit * ends).clip(-widest, widest) + contrast @ fitted.cost
 
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:
         require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")

@@ -51,6 +51,10 @@ class Coding:
         X = np.where(self.dimensional_ | gaps, X, self.level_ == X)
         return np.where(self.level_ == np.inf, gaps, X)
 
+    def unknown(self, raw: np.ndarray) -> np.ndarray:
+        """For each gap, the SD of the true value around the one filled in; 0 elsewhere."""
+        return np.isnan(self.recorded(raw)) / np.sqrt(self.filling_.diagonal()).clip(1)
+
     def logged(self, X: np.ndarray) -> np.ndarray:
         X, logged = X.copy(), np.isfinite(self.shift_)
         X[:, logged] = np.log(X[:, logged] + self.shift_[logged])

@@ -5,6 +5,8 @@ posterior variance. Added to it are the gap between that fit and the model's own
 for shapes that no term has.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy import linalg, special
 
@@ -67,14 +69,28 @@ def tree_doubt(tree: Formula, direct: Formula, X: np.ndarray) -> Doubt:
 
 
 def advantage_interval(
-    formula: Formula, X: np.ndarray, arm: np.ndarray, rival: np.ndarray, level: float
-) -> list[np.ndarray]:
-    """The least and the most by which each patient's loss is lower under an arm than its rival."""
-    variances, marks = formula.variances(X), np.eye(len(formula.used_))
-    contrast = marks[rival] - marks[arm]
+    formula: Formula, X: np.ndarray, unknown: np.ndarray, contrast: np.ndarray, level: float
+) -> np.ndarray:
+    """The least and the most that each patient's `contrast` of two arms' losses may be.
+
+    `unknown` is the SD of each value in X that was filled in, and 0 for the others.
+    """
+    z, variances = special.ndtri((1 + level) / 2), formula.variances(X)
     error = np.sqrt(np.vecdot(variances, np.abs(contrast)))[:, None]
-    shifts = special.ndtri((1 + level) / 2) * contrast * variances / np.maximum(error, 1e-300)
-    return [np.vecdot(formula.predict(X, way * shifts), contrast) for way in (-1, 1)]
+    shifts = z * contrast * variances / np.maximum(error, 1e-300)
+    low, centre, high = (
+        np.vecdot(formula.predict(X, way * shifts), contrast) for way in (-1, 0, 1)
+    )
+    from_gaps = np.zeros(len(X))
+    for k, way in product(np.flatnonzero(unknown.any(axis=0) & formula.used_[0]), (-1, 1)):
+        rows = unknown[:, k] > 0
+        moved = X[rows]
+        moved[:, k] += way * unknown[rows, k]
+        from_gaps[rows] += (
+            np.vecdot(formula.predict(moved), contrast[rows]) - centre[rows]
+        ) ** 2 / 2
+    below, above = np.hypot([centre - low, high - centre], z * np.sqrt(from_gaps))
+    return np.array([centre - below, centre + above])
 
 
 def _directions(

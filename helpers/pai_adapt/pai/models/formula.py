@@ -104,8 +104,7 @@ class Formula(Model):
 
     def variances(self, X: np.ndarray) -> np.ndarray:
         """Patients × arms. Those of two arms add up to the variance of the gap between them."""
-        if self.doubt is None:
-            return np.full((len(X), len(self.used_)), np.nan)
+        assert self.doubt
         return self.doubt.sums(self.columns(X)) ** 2 @ self.doubt.shares
 
     def __repr__(self) -> str:
