@@ -67,10 +67,10 @@ def test_the_pai_report_matches_the_function(command, table, as_trial, tmp_path)
         dict(result.summary.dropna())
     )
     patients = pd.read_csv(out / "patients.csv")
-    assert list(patients["code"]) == list(table["code"][30:])
+    assert list(patients["code"]) == list(table["code"])
     assert list(patients["pai"]) == approx(list(result.patients["pai"]))
     assert list(pd.read_csv(out / "recommendations.csv")["code"]) == list(table["code"][:5])
-    assert "Weighted for dropout" in html
+    assert "The outcome is missing for 30 of them" in html
     assert "traditional (biased)" in html
     for name in ["report.html", "report.ipynb", "summary.json"]:
         assert not re.search(f"secret|{tmp_path.name}", (out / name).read_text(encoding="utf-8"))
