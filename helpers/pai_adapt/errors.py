@@ -1,23 +1,69 @@
 """The one exception that bad input raises, and the checks that every part shares."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from itertools import islice
 from numbers import Integral
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, Self, TypeVar
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+T = TypeVar("T")
+
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the fix."""
 
+    items: list[str]
+
     def _render_traceback_(self) -> list[str]:
         # IPython's hook: in a notebook, show the message without a traceback.
         return [f"InputError: {self}"]
+
+
+class Problems:
+    """Collects what is wrong with a file, so that one stop can say all of it.
+
+    >>> with Problems() as problems:
+    ...     problems.attempt(require_count, 0, "folds", 2, 9)
+    ...     require_count(0, "repeats", 1, 9)
+    Traceback (most recent call last):
+    pai_adapt.errors.InputError: 2 things need your attention.
+    - folds must be a whole number from 2 to 9, not 0.
+    - repeats must be a whole number from 1 to 9, not 0.
+    """
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def attempt(self, function: Callable[..., T], *arguments: object) -> T | None:
+        """The function's result; or None, and what it refused is noted."""
+        try:
+            return function(*arguments)
+        except InputError as error:
+            self.found += getattr(error, "items", [str(error)])
+            return None
+
+    def stop(self) -> None:
+        """Raise for all that was noted so far, if anything was."""
+        items, self.found = list(dict.fromkeys(self.found)), []
+        if items:
+            heading = [f"{len(items)} things need your attention."] if items[1:] else []
+            error = InputError("\n- ".join(heading + items))
+            error.items = items
+            raise error from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, InputError) and self.found:
+            self.found += getattr(error, "items", [str(error)])
+        if error is None or isinstance(error, InputError):
+            self.stop()
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

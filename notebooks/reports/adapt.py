@@ -37,9 +37,10 @@ sheet: str = ""  # the sheet's name or number, in a workbook with several
 decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or new:999 in one column
-where: str = ""  # keep only some rows, such as visit=0
+where: str = ""  # conditions that a row must meet to be kept
 labels: str = ""  # a file that labels columns and their values
 keep_codes: str = ""  # columns to read as numbers although they have value labels
+keep_spellings: str = ""  # columns in which no spellings are to be merged
 accept: str = ""  # columns that are right although they look like a mistake
 output_dir: str = "adapt-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
@@ -105,7 +106,7 @@ report.add(
         "A patient is positive when their risk is above the threshold. If a model was fitted to "
         "these same patients, every figure here flatters it."
     ),
-    Text(reading_notes(inputs.table)),
+    Text(reading_notes(inputs.table, [inputs.outcome.name, cluster])),
     Table(at_ends[list(shown)].rename(columns=shown), "At the chosen threshold.", digits),
     Table(
         ranges.set_index("best").map(narrative.percent).set_axis(["from", "to"], axis=1),

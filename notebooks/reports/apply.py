@@ -32,7 +32,8 @@ decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing, besides those of the first trial
 labels: str = ""  # a file that labels columns and their values
-where: str = ""  # keep only some rows, such as site=A
+where: str = ""  # conditions that a row must meet to be kept
+keep_spellings: str = ""  # columns in which no spellings are to be merged
 accept: str = ""  # columns that are right although they look like a mistake
 output_dir: str = "apply-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
@@ -65,7 +66,9 @@ if not validated:
     )
     report.add(Text(f"The rule was not tested here: {why}."))
 else:
-    result = saved.validate(trial, accept=[*settings["accept"].split(","), outcome])
+    result = saved.validate(
+        trial, accept=[*(accept.split(",") if isinstance(accept, str) else accept), outcome]
+    )
     report.add(
         Heading("Validation"),
         Text(narrative.verdict_text(result), lead=True),
@@ -84,7 +87,7 @@ else:
 report.add(
     Heading("Recommendations"),
     Text(narrative.advice_text(saved, advice)),
-    Text(reading_notes(table)),
+    Text(reading_notes(table, [saved.treatment, *(column.name for column in saved.codebook)])),
     Table(describe.advice_table(advice), "The rule's advice. The rows are in recommendations.csv."),
     Facts({"n_patients": len(advice), "validated": validated, "simulated": not data}),
     Csv("recommendations", with_ids(advice, patients, id)),

@@ -25,11 +25,12 @@ predictors: str = ""  # baseline columns or patterns, such as age,bl_*
 better: str = ""  # lower or higher; for a time to event, later or sooner
 id: str = ""  # the column that identifies patients
 event: str = ""  # the label of the event, unless 1/0 or yes/no; for a time, one or several
-time: str = ""  # the column of follow-up times, for a time to event
+time: str = ""  # for a time to event: the column of follow-up times, or two of dates
 horizon: float = None  # the time up to which event-free time counts
 censored: str = ""  # the labels for censoring, unless 0 or no
 competing: str = ""  # the labels for endings that do no harm
 visit: str = ""  # the column of visits, in a long file; name the patient with id
+visits: str = ""  # the visits that count, in order from the baseline, if that is not plain
 at: str = ""  # the visit whose score is the outcome
 earlier: str = ""  # in a wide file, the columns of earlier scores, in order
 arms: str = ""  # the arms to compare, if not all
@@ -55,9 +56,10 @@ second_sheet: str = ""  # the same for validation_data and new_patients
 decimal: str = ""  # the decimal mark, if the file leaves it in doubt
 encoding: str = ""  # the text encoding, if not Unicode or Western European
 missing_codes: str = ""  # values that mean missing: -99 everywhere, or age:999 in one column
-where: str = ""  # keep only some rows, such as visit=8
+where: str = ""  # conditions that a row must meet to be kept
 labels: str = ""  # a file that labels columns and their values
 keep_codes: str = ""  # columns to read as numbers although they have value labels
+keep_spellings: str = ""  # columns in which no spellings are to be merged
 accept: str = ""  # columns that are right although they look like a mistake
 n_jobs: int = -1  # processes to use; -1 is all
 scheduler: str = ""  # the address of a Dask scheduler to run on
@@ -233,7 +235,7 @@ baseline = describe.baseline_table(trial)
 patients = result.patients
 report.add(
     Heading("Patients and predictors"),
-    Text(reading_notes(inputs.table)),
+    Text(reading_notes(inputs.table, [treatment, outcome, cluster, visit, *trial.predictors])),
     Table(
         trial.flow.rename(columns={"left_out": "left out"}).join(trial.attendance.astype(object)),
         "Patient flow. Those left out are not in a compared arm.",
@@ -241,7 +243,8 @@ report.add(
     Table(columns, "How each predictor was read, and why it was dropped if it was.", folded=True),
     Table(
         baseline,
-        "Baseline by arm, among analysed patients: mean (SD) or number (%).",
+        "Baseline by arm, among analysed patients: mean (SD) or number (%). Figures that "
+        "would tell of fewer than five patients are hidden.",
         folded=len(baseline) > 25,
     ),
     Csv("flow", trial.flow.join(trial.attendance)),
@@ -335,7 +338,7 @@ if new_patients:
     report.add(
         Heading("New patients"),
         Text(narrative.advice_text(rule, advice)),
-        Text(reading_notes(inputs.new_patients)),
+        Text(reading_notes(inputs.new_patients, trial.predictors)),
         Table(describe.advice_table(advice), "The advice. Its rows are in recommendations.csv."),
         Csv("recommendations", with_ids(advice, inputs.new_patients, id)),
     )

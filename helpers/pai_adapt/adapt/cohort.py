@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
-from pai_adapt.errors import InputError, refuse_rows, require_choice
+from pai_adapt.errors import InputError, Problems, refuse_rows, require_choice
 from pai_adapt.read import columns
 from pai_adapt.read.endings import read_binary, read_endings
 from pai_adapt.read.labels import as_labels, recode
@@ -120,11 +120,15 @@ def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Coho
     given = {"outcome": outcome, **{role: design.get(role) for role in COLUMN_ROLES}}
     given = {role: values for role, values in given.items() if values is not None}
     series = as_series([*models.items(), *given.items()])
-    predicted = dict(zip(models, map(_read_risks, series[: len(models)]), strict=True))
-    read = {
-        role: _read_role(role, column, design)
-        for role, column in zip(given, series[len(models) :], strict=True)
-    }
+    with Problems() as problems:
+        predicted: dict[str, Any] = {
+            name: problems.attempt(_read_risks, column)
+            for name, column in zip(models, series, strict=False)
+        }
+        read: dict[str, Any] = {
+            role: problems.attempt(_read_role, role, column, design)
+            for role, column in zip(given, series[len(models) :], strict=True)
+        }
 
     incomplete = _incomplete([*predicted.values(), *read.values()], design.get("missing"))
     counts = read["counts"].to_numpy() if "counts" in read else np.ones(len(incomplete))
@@ -248,8 +252,9 @@ def _incomplete(read: list[pd.Series], missing: str | None) -> np.ndarray:
     incomplete = np.logical_or.reduce([np.isnan(column.to_numpy()) for column in read])
     if missing != "drop" and incomplete.any():
         advice = 'is missing. Fill it in, or pass missing="drop" to leave such rows out'
-        for column in read:
-            refuse_rows(column, column.isna(), advice)
+        with Problems() as problems:
+            for column in read:
+                problems.attempt(refuse_rows, column, column.isna(), advice)
     return incomplete
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -10,13 +11,13 @@ from scipy.special import expit
 
 from pai_adapt.adapt.cohort import COLUMN_ROLES, Design, read_cohort, read_thresholds
 from pai_adapt.adapt.markers import marker_risks
-from pai_adapt.errors import InputError
+from pai_adapt.errors import InputError, Problems
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import pool_rare
 from pai_adapt.read.endings import MEANINGS, read_endings
 from pai_adapt.read.files import read_table
 from pai_adapt.read.labels import as_labels
-from pai_adapt.read.patients import refuse_repeats
+from pai_adapt.read.patients import refuse_imputed_rows, refuse_recurring_rows, refuse_repeated_ids
 from pai_adapt.show.notebook import Settings
 
 # A conclusion about a range is checked at no fewer thresholds than this.
@@ -54,7 +55,13 @@ def read_inputs(settings: Settings) -> Inputs:
     """Read and check all that the settings name, and turn markers into risks."""
     table, given = _table(settings), settings.given()
     outcome = columns.get_column(table, settings["outcome"])
-    roles = {key: columns.get_column(table, given[key]) for key in COLUMN_ROLES if key in given}
+    roles = {
+        key: columns.get_column(table, given[key])
+        for key in COLUMN_ROLES
+        if key in given and key != "time"
+    }
+    if "time" in given:
+        roles["time"] = columns.as_times(table, given["time"])
     design = cast(
         Design, {key: given[key] for key in Design.__annotations__ if key in given} | roles
     )
@@ -66,14 +73,24 @@ def read_inputs(settings: Settings) -> Inputs:
         name for name in [*risks, *markers] if [*reserved, *risks, *markers].count(name) > 1
     ]:
         raise InputError(f"Column {twice[0]!r} is named twice. Give each column one role.")
-    if "counts" not in roles:
+    with Problems() as problems:
         exempt = [*columns.match_columns(table, settings["accept"]), *reserved[1:]]
+        problems.attempt(refuse_imputed_rows, table, exempt)
+        if not roles.keys() & {"counts", "cluster"}:
+            problems.attempt(refuse_repeated_ids, table, None, [*exempt, outcome.name])
         # The rows of a named cluster are known to be alike, but not to be copies.
-        searched = table.filter(regex="(?i)imp|_m") if "cluster" in roles else table
-        refuse_repeats(searched, pd.concat([risks, markers], axis=1), outcome, None, None, exempt)
-    for name, marker in markers.items():
-        risks[name] = marker_risks(marker, outcome, settings["seed"], settings["accept"], **design)
-    read_cohort(risks, outcome, design)
+        if "counts" not in roles and outcome.name not in exempt:
+            problems.attempt(
+                refuse_recurring_rows, pd.concat([risks, markers], axis=1), outcome, None
+            )
+        for name, marker in markers.items():
+            fit = partial(marker_risks, **design)
+            risks[name] = problems.attempt(
+                fit, marker, outcome, settings["seed"], settings["accept"]
+            )
+        unread = [name for name in markers if risks[name].isna().all()]
+        if len(unread) < len(risks.columns):
+            read_cohort(risks.drop(columns=unread), outcome, design)
     harm = columns.amounts_by_name(settings["harm"], risks, "harm")
     return Inputs(table, risks, markers, outcome, design, harm, *_thresholds(settings, risks))
 

@@ -13,6 +13,7 @@ from pai_adapt.read.labels import as_labels
 from pai_adapt.show.style import number
 
 PATIENTS_PER_PREDICTOR = 20
+HIDDEN = "hidden"
 
 
 def column_table(result: PaiResult) -> pd.DataFrame:
@@ -36,9 +37,8 @@ def column_table(result: PaiResult) -> pd.DataFrame:
         ]
         values = result.trial.predictors[name]
         kind = {0: "empty", 1: "constant", 2: "binary"}.get(values.nunique(), kind)
-        held = ", ".join(map(str, _levels(column, values))) or " to ".join(
-            f"{end:,.6g}" if abs(end) < 1e6 else f"{end:,.0f}" for end in column.spread[::4]
-        )
+        ends = [f"{end:,.6g}" if abs(end) < 1e6 else f"{end:,.0f}" for end in column.spread[::4]]
+        held = ", ".join(_levels(column, values)) if column.levels else " to ".join(ends)
         rows.append((name, column.label, kind, held, values.isna().sum(), "; ".join(notes[:3])))
     return pd.DataFrame(
         rows, columns=["predictor", "label", "read as", "values", "missing", "dropped"]
@@ -46,35 +46,43 @@ def column_table(result: PaiResult) -> pd.DataFrame:
 
 
 def baseline_table(trial: Trial) -> pd.DataFrame:
-    """Mean (SD) or count (%) per arm, among the analysed patients with a value."""
+    """Mean (SD) or count (%) per arm, among the analysed patients with a value.
+
+    A figure that would tell of fewer than five patients is hidden, and so is one that would give
+    it away by subtraction.
+    """
     rows, arm = {}, trial.treatment.array
     for column in trial.codebook:
         values = trial.predictors[column.name]
-        if column.spread and not column.levels:
-            by_arm = values.groupby(arm, observed=False).agg(["mean", "std"])
-            rows[column.label] = [
-                "{} ({})".format(*(number(x, digits_for(values, 1)) for x in pair))
-                for pair in by_arm.to_numpy()
-            ]
+        if column.kind == "number" and not column.levels:
+            by_arm = values.groupby(arm, observed=False).agg(["count", "mean", "std"])
+            shown = by_arm[["mean", "std"]].map(number, digits=digits_for(values, 1))
+            cells = (shown["mean"] + " (" + shown["std"] + ")").where(
+                by_arm["count"] >= MIN_PATIENTS, HIDDEN
+            )
+            rows[column.label] = list(cells)
             continue
         named = _levels(column, values)
-        counts = pd.crosstab(as_labels(values).array, arm, dropna=False).loc[
-            lambda t: t.index.notna()
-        ]
-        counts = counts.groupby(
-            counts.index.astype(object).where(counts.index.isin(named), OTHER)
-        ).sum()
-        shown = (
-            named[-1:]
-            if len(named) == 2 == len(counts)
-            else [*named, *counts.index.difference(named)]
+        levels = (
+            as_labels(values)
+            .astype(object)
+            .map(lambda level, named=named: level if level in named else OTHER, na_action="ignore")
         )
-        for level in shown:
-            shares = zip(counts.loc[level], counts.sum().clip(lower=1), strict=True)
-            rows[f"{column.label} = {column.codes.get(level, level)}"] = [
-                f"{n} ({n / of:.0%})" for n, of in shares
-            ]
+        counts = pd.crosstab(levels.array, arm).reindex(columns=trial.arms, fill_value=0)
+        cells = counts.apply(_count_cells)
+        for level in named[-1:] if len(counts) == 2 else [*named, *counts.index.difference(named)]:
+            rows[f"{column.label} = {column.codes.get(level, level)}"] = list(cells.loc[level])
     return pd.DataFrame.from_dict(rows, orient="index", columns=trial.arms).rename_axis("predictor")
+
+
+def _count_cells(counts: pd.Series) -> pd.Series:
+    """One arm's counts. The smallest are hidden until they hide enough patients between them."""
+    cells = pd.Series([f"{n} ({n / max(counts.sum(), 1):.0%})" for n in counts], counts.index)
+    present = counts[counts > 0].sort_values(kind="stable")
+    if (present < MIN_PATIENTS).any():
+        enough = (present.cumsum() < MIN_PATIENTS).sum() + 1
+        cells[present.index[: max(enough, (present < MIN_PATIENTS).sum())]] = HIDDEN
+    return cells
 
 
 def _levels(column: Column, values: pd.Series) -> list[str]:
@@ -209,7 +217,11 @@ def probast_items(result: PaiResult) -> pd.DataFrame:
     rows = [
         ("4.1 sample size", _yes(size >= PATIENTS_PER_PREDICTOR * terms), enough),
         ("4.2 predictor handling", "Y", "continuous predictors enter on their own scale"),
-        ("4.3 everyone analysed", _yes(not lost), f"left out: {lost or 'none'}"),
+        (
+            "4.3 everyone analysed",
+            _yes(NO_ARM not in trial.flow.index),
+            f"left out: {lost or 'none'}",
+        ),
         ("4.4 missing data", "PN" if result.leaky else "PY", imputed),
         ("4.5 no univariable selection", "Y", "predictors are weighed jointly"),
         ("4.8.1 validation", *scheme),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import InputError, require_extra
@@ -18,6 +19,7 @@ from pai_adapt.read.codebook import Codebook
 from pai_adapt.read.codes import is_code
 from pai_adapt.read.files import read_table
 from pai_adapt.read.labels import label
+from pai_adapt.read.patients import refuse_shared_patients
 from pai_adapt.show.notebook import Settings
 
 ROLES = ["outcome", "treatment", "predictors", "better"]
@@ -54,6 +56,13 @@ def read_inputs(settings: Settings) -> Inputs:
         for path in (settings["validation_data"], settings["new_patients"])
     )
     second_trial = None if second is None else _as_trial(second, settings, _like(trial.codebook))
+    if second_trial is not None and second_trial.arms == trial.arms:
+        rows = (
+            np.column_stack([trial.codebook.encode(each.predictors), each.arm, each.history])
+            for each in (trial, second_trial)
+        )
+        refuse_shared_patients(*rows)
+    new = None if new is None else trial.kind.new_patients(new)
     return Inputs(table, trial, pipelines, second_trial, new)
 
 
@@ -76,8 +85,9 @@ def read_saved(settings: Settings) -> tuple[Rule, pd.DataFrame, pd.DataFrame, Tr
     if not (settings["outcome"] or settings["treatment"]) and not (
         len(columns.present_in(table, named)) == 2
         and all(columns.get_column(table, name).count() for name in named)
+        and rule.kind.is_recorded_in(table)
     ):
-        return rule, table, table, None
+        return rule, table, rule.kind.new_patients(table), None
     roles.update(
         _like(rule.codebook),
         **rule.kind.options | _measurement(settings),

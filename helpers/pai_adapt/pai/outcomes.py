@@ -6,11 +6,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import InputError, refuse_rows, require_choice
+from pai_adapt.errors import InputError, refuse_rows, require_choice, require_count
 from pai_adapt.read import columns, visits
 from pai_adapt.read.columns import Label, Names
 from pai_adapt.read.endings import MEANINGS, read_binary, read_endings
-from pai_adapt.read.labels import answers, as_labels, recode, same_label
+from pai_adapt.read.labels import answers, as_labels, find, recode, same_label
 from pai_adapt.stats import dropout, survival
 from pai_adapt.stats.survival import CENSORED, EVENT, LEAST_FOLLOWED
 
@@ -21,11 +21,12 @@ class Measurement(TypedDict, total=False):
     """How a trial's outcome was recorded. `Trial.from_frame` documents each option."""
 
     event: Names
-    time: str | None
+    time: Names
     horizon: float | None
     censored: Names
     competing: Names
     visit: str | None
+    visits: Names
     at: Label | None
     earlier: Names
 
@@ -33,7 +34,7 @@ class Measurement(TypedDict, total=False):
 class FollowUp(NamedTuple):
     """A row per patient: the baseline, the outcome if known, and all that was seen of it.
 
-    `marks` has a yes-or-no column for each line of the flow table.
+    `marks` has a column to add up for each line of the flow table.
     """
 
     table: pd.DataFrame
@@ -102,12 +103,37 @@ class Outcome:
         """Read the outcome. The `fixed` columns hold one value per patient."""
         final, visit = self.read(table[self.name]), self.options.get("visit")
         if self.id and visit:
-            table, history = visits.widen(table, final, self.id, visit, self.options["at"], fixed)
+            at, declared = self.options["at"], self.options.get("visits")
+            table, history, others = visits.widen(table, final, self.id, visit, at, declared, fixed)
+            marks = history.notna()
+            if others.any():
+                marks["rows at other visits, not used"] = others
         else:
             earlier = columns.as_list(self.options.get("earlier"))
             history = pd.concat([*(self._read_earlier(table, k) for k in earlier), final], axis=1)
-        marks = history.notna() if history.shape[1] > 1 else final.notna().to_frame(SEEN)
+            marks = history.notna() if earlier else final.notna().to_frame(SEEN)
         return FollowUp(table, history.iloc[:, -1].rename(self.name), history, marks)
+
+    def new_patients(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A row for each patient, also if the file is as long as the trial's was."""
+        visit = self.options.get("visit")
+        if not (self.id and visit and len(columns.present_in(table, [self.id, visit])) == 2):
+            return table
+        return visits.baseline_rows(table, self.id, visit, self.options.get("visits"))
+
+    def is_recorded_in(self, table: pd.DataFrame) -> bool:
+        """Whether any patient in a later file has reached the visit that counts."""
+        if not (visit := self.options.get("visit")):
+            return True
+        if not columns.present_in(table, [visit]):
+            return False
+        return (
+            find(
+                [self.options["at"]],
+                list(as_labels(columns.get_column(table, visit)).cat.categories),
+            )[0]
+            >= 0
+        )
 
     def require_follow_up(self, history: pd.DataFrame, arm: str) -> None:
         """Refuse one arm's follow-up if it is too thin."""
@@ -145,7 +171,7 @@ class Outcome:
     @property
     def _event_keys(self) -> set[str]:
         events = columns.as_list(self.options.get("event")) or ["yes"]
-        return set(answers([*events, "yes"])[:-1])
+        return {same_label(answers([event, "yes"])[0]) for event in events}
 
     def _read_earlier(self, table: pd.DataFrame, name: str) -> pd.Series:
         if pd.api.types.is_numeric_dtype(table[name]) or type(self) is Outcome:
@@ -210,7 +236,9 @@ class TimeToEvent(Outcome):
 
     @property
     def unit(self) -> str:
-        return f"in event-free time ({self.options['time']}) up to {self.horizon:g}"
+        time = self.options["time"]
+        unit = "days" if isinstance(time, list) else time
+        return f"in event-free time ({unit}) up to {self.horizon:g}"
 
     @property
     def description(self) -> str:
@@ -222,7 +250,8 @@ class TimeToEvent(Outcome):
 
     @property
     def later_columns(self) -> list[str]:
-        return [self.name, str(self.options["time"])]
+        time = self.options["time"]
+        return [self.name, *(time if isinstance(time, list) else [str(time)])]
 
     def sign(self, better: str) -> int:
         if better in Outcome.directions:
@@ -243,8 +272,8 @@ class TimeToEvent(Outcome):
             strict=better == "later",
         )
         labels = as_labels(table[self.name])
-        status, time = recode(labels, endings.values()), table[self.options["time"]]
-        time = columns.as_numbers(time)
+        status = recode(labels, endings.values())
+        time = columns.as_times(table, self.options["time"])
         refuse_rows(time, time < 0, "is negative. Correct it")
         known = status.notna() & time.notna()
         if not (status[known] == EVENT).any():
@@ -298,15 +327,20 @@ def kind_of(table: pd.DataFrame, outcome: str, id: str | None, options: Measurem
         require_choice(option, Measurement.__annotations__, "option")
     column = columns.get_column(table, outcome)
     given: dict = {key: value for key, value in options.items() if value is not None}
-    for key in given.keys() & {"time", "visit"}:
-        given[key] = columns.get_column(table, given[key]).name
+    if "visit" in given:
+        given["visit"] = columns.get_column(table, given["visit"]).name
+    if "time" in given:
+        whole = given["time"] in list(table.columns)
+        names = columns.match_columns(table, [given["time"]] if whole else given["time"])
+        require_count(len(names), "The number of columns in time=", 1, 2)
+        given["time"] = names if names[1:] else names[0]
     if "earlier" in given:
         given["earlier"] = columns.match_columns(table, given["earlier"], [column.name])
 
     schedule = given.keys() - {"event"}
     if schedule - {"censored", "competing"} == {"time", "horizon"}:
         kind: type[Outcome] = TimeToEvent
-    elif schedule in (set(), {"earlier"}) or (schedule == {"visit", "at"} and id):
+    elif schedule in (set(), {"earlier"}) or (schedule - {"visits"} == {"visit", "at"} and id):
         kind = Binary if "event" in given or _is_binary(column) else Outcome
     else:
         raise InputError(

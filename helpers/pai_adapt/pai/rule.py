@@ -163,7 +163,7 @@ class Rule:
     def _require_like_times(self, trial: Trial, horizon: float, accept: columns.Names) -> None:
         """In other units, the horizon cuts off far more or far less of the time to the event."""
         there, here = self.measure.spread[-1] / horizon, trial.outcome.mean() / horizon
-        pace, time = np.log(here) / np.log(there), trial.kind.options["time"]
+        pace, time = np.log(here) / np.log(there), trial.kind.later_columns[-1]
         if not 1 / MAX_PACE < pace < MAX_PACE and not columns.is_listed(time, accept):
             refuse_suspect(
                 time,

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pai_adapt.errors import refuse_suspect
+from pai_adapt.errors import Problems, refuse_suspect
 from pai_adapt.pai.outcomes import Outcome
 from pai_adapt.read.patients import names_patients
 from pai_adapt.stats.intervals import cluster_sums
 
 ID_WORDS = {"id", "identifier", "nr", "code", "key", "index", "row", "mrn"}
 DATE = r"\d{4}[-/]\d\d?[-/]\d\d?.*|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[a-z]*[- ]?)\d{2,4}( .*)?"
-NAMES_TIME = r"(?i)time|days|weeks|months|years|surv|follow|(^|[_.])(os|[pdre]fs|tte|aval)($|[_.])"
-NAMES_ENDING = r"(?i)status|event|cens|cnsr|death|dead|died|relapse|recur|progress"
+NAMES_TIME = r"(?i)(fu|surv|survival|follow.?up)?[_.]?(time|days|months)|(os|[pdre]fs|tte)([_.].*)?"
 # Correlations at which a predictor is a copy. Honest baselines, such as weight, reach 0.99.
 SAME_SCORE, SAME_BINARY = 0.995, 0.95
 # The share of honestly randomised trials whose imbalance may stop the run.
@@ -27,14 +26,17 @@ def check_links(predictors: pd.DataFrame, outcome: pd.Series, arm: pd.Series) ->
     """Stop at predictors that give away the outcome or the arm."""
     if len(outcome) < MIN_ROWS or predictors.empty:
         return
-    rows = np.sort(np.random.default_rng(0).permutation(len(outcome))[:ENOUGH_ROWS])
+    # A sample that does not depend on the order of the rows.
+    rows = pd.util.hash_pandas_object(
+        pd.concat([predictors, outcome, arm], axis=1), index=False
+    ).argsort()[:ENOUGH_ROWS]
     predictors, outcome, arm = predictors.iloc[rows], outcome.iloc[rows], arm.iloc[rows]
-    for name, column in predictors.items():
-        for role, target in {"outcome": outcome, "arm": arm}.items():
-            if _restates(column, target):
-                refuse_suspect(
-                    name, f"restates the {role} {target.name!r}. Remove it from predictors"
-                )
+    with Problems() as problems:
+        for name, column in predictors.items():
+            for role, target in {"outcome": outcome, "arm": arm}.items():
+                if _restates(column, target):
+                    problem = f"restates the {role} {target.name!r}. Remove it from predictors"
+                    problems.attempt(refuse_suspect, name, problem)
     _check_sum(predictors, outcome)
 
 
@@ -89,16 +91,14 @@ def check_identifier(values: pd.Series) -> None:
         refuse_suspect(values.name, "looks like an identifier. Remove it from predictors")
 
 
-def refuse_censored_times(kind: Outcome, table: pd.DataFrame) -> None:
-    """Stop at an ordinary outcome named like a time, beside a column that says how it ended."""
-    if type(kind) is Outcome and re.search(NAMES_TIME, str(kind.name)):
-        for name, column in table.items():
-            if re.search(NAMES_ENDING, str(name)) and 2 <= column.nunique() <= 4:
-                refuse_suspect(
-                    kind.name,
-                    f"looks like a time that {name!r} censors. If so, pass outcome={name!r}, "
-                    f"time={kind.name!r} and horizon=",
-                )
+def refuse_censored_times(kind: Outcome) -> None:
+    """Stop at an ordinary outcome that is named as survival times are."""
+    if type(kind) is Outcome and re.fullmatch(NAMES_TIME, str(kind.name)):
+        refuse_suspect(
+            kind.name,
+            "looks like a time to an event. If some patients had none, name the column that says "
+            f"so with outcome=, and pass time={kind.name!r} and horizon=",
+        )
 
 
 def _restates(column: pd.Series, target: pd.Series) -> bool:

@@ -8,17 +8,29 @@ from typing import Self, Unpack
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import InputError, listing, refuse_rows, require_choice, require_type
+from pai_adapt.errors import (
+    InputError,
+    Problems,
+    listing,
+    refuse_rows,
+    require_choice,
+    require_type,
+)
 from pai_adapt.pai import screen
 from pai_adapt.pai.models.features import MAX_LEVELS
 from pai_adapt.pai.models.training import Arrays
-from pai_adapt.pai.outcomes import Measurement, Outcome, TimeToEvent, kind_of
+from pai_adapt.pai.outcomes import Measurement, Outcome, kind_of
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare, refuse_mistakes
 from pai_adapt.read.columns import Label, Names
 from pai_adapt.read.files import UNSELECTED
 from pai_adapt.read.labels import as_labels, find, same_label
-from pai_adapt.read.patients import refuse_patients_as_clusters, refuse_repeats
+from pai_adapt.read.patients import (
+    refuse_imputed_rows,
+    refuse_patients_as_clusters,
+    refuse_recurring_rows,
+    refuse_repeated_ids,
+)
 
 MAX_PATIENTS = 1_000_000
 MAX_PREDICTORS = 1_000
@@ -103,14 +115,18 @@ class Trial:
             The label that counts as 1 in a binary outcome. Not needed for 1/0 or yes/no. For a
             time to event, the label or labels of the event: whichever comes first counts.
         time, horizon : optional
-            For a time to event: the follow-up times, and the time up to which event-free time
-            counts. `outcome` then says how follow-up ended.
+            For a time to event: the follow-up times, or two columns of dates with days between
+            them; and the time up to which event-free time counts. `outcome` then says how
+            follow-up ended.
         censored, competing : optional
             The labels for being lost from sight, if not just 0 or no; and for endings that do no
             harm. Where the event is bad, every label must be placed.
         visit, at : optional
             For a long file, with `id`: the column of visits, and the visit whose score counts.
-            Predictors come from the first visit, and may include the outcome's own column.
+            Predictors come from the baseline, or where it has none from a screening before it.
+            They may include the outcome's own column.
+        visits : list, optional
+            The visits that count, in order from the baseline. Needed if their order is not plain.
         earlier : list of str, optional
             For a wide file: the earlier scores, in order. Like earlier visits, they correct for
             dropout.
@@ -154,55 +170,79 @@ class Trial:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         accepted, source = columns.match_columns(table, accept), table[kind.name]
         fixed = [*filter(None, [treatment, cluster]), *columns.match_columns(table, strata)]
-        table, scores, history, marks = kind.follow_up(table, fixed, better)
-        recorded = as_labels(table[treatment])
-        if kind.name not in accepted and not isinstance(kind, TimeToEvent):
-            screen.refuse_censored_times(kind, table)
-            for _, column in history.items():
-                refuse_mistakes(column.rename(kind.name))
-        if treatment not in accepted:
-            refuse_mistakes(recorded, decisive=True)
-        received = _choose_arms(recorded, arms, control)
-        kept = received.notna().to_numpy()
         reserved = [treatment, id, cluster, *kind.later_columns]
-        baseline = _read_predictors(table, predictors, categorical, reserved, kind.name)
-        clusters = as_labels(table[cluster])[kept] if cluster else None
-        _require_analysable(scores[kept], received[kept], clusters)
-        for arm, rows in history.groupby(received.array, observed=True):
-            kind.require_follow_up(rows, arm)
-        stratum = _read_strata(table, strata, received)
-        trial = cls(
-            predictors=baseline[kept],
-            outcome=scores[kept],
-            treatment=received[kept],
-            codebook=Codebook([Column.of(baseline[name][kept], table[name]) for name in baseline]),
-            measure=Column.of(scores[kept], source),
-            kind=kind,
-            better=better,
-            flow=_flow(recorded, kept, list(received.cat.categories)),
-            attendance=marks.groupby(received.array, observed=False).sum(),
-            cost=_read_cost(cost, list(received.cat.categories)),
-            history=history[kept],
-            n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
-            clusters=clusters,
-            strata=None if stratum is None else stratum[kept],
-            randomised=randomised,
-        )
-        if not set(accepted) >= set(table.columns):
-            suspects = baseline.drop(columns=accepted, errors="ignore")
-            if clusters is not None and cluster not in accepted:
-                refuse_patients_as_clusters(clusters, trial.predictors)
-            # Rows of one cluster may well be alike, and share an arm.
-            exempt = [*accepted, *([cluster, received.name] if cluster else [])]
-            refuse_repeats(table, baseline, scores, received, id, exempt)
-            for _, column in suspects[kept].items():
-                screen.check_identifier(column.dropna())
-                refuse_mistakes(column)
-            seen = kept & scores.notna().to_numpy()
-            screen.check_links(suspects[seen], scores[seen], received[seen])
-            if randomised:
-                screen.check_allocation(suspects[kept], received[kept], trial.shares, trial.cluster)
+        with Problems() as problems:
+            problems.attempt(refuse_imputed_rows, table, accepted)
+            follow_up = problems.attempt(kind.follow_up, table, fixed, better)
+            table = follow_up.table if follow_up else table
+            names = _predictor_names(table, predictors, reserved, kind.name)
+            baseline = _read_predictors(table, names, categorical, problems)
+            recorded = as_labels(table[treatment])
+            received = problems.attempt(_choose_arms, recorded, arms, control)
+            kept = (recorded if received is None else received).notna().to_numpy()
+            suspects = baseline.drop(columns=accepted, errors="ignore")[kept]
+            for _, column in suspects.items():
+                problems.attempt(_check_predictor, column)
+            if treatment not in accepted:
+                problems.attempt(refuse_mistakes, recorded, True)
+            if follow_up and kind.name not in accepted:
+                problems.attempt(_check_outcome, kind, follow_up.history, source)
+            if follow_up is None or received is None or len(baseline.columns) < len(names):
+                problems.stop()  # The remaining checks need every column.
+            assert follow_up is not None and received is not None
+
+            _, scores, history, marks = follow_up
+            clusters = as_labels(table[cluster])[kept] if cluster else None
+            _require_analysable(scores[kept], received[kept], clusters)
+            for arm, rows in history.groupby(received.array, observed=True):
+                problems.attempt(kind.require_follow_up, rows, arm)
+            stratum, compared = _read_strata(table, strata, received), list(received.cat.categories)
+            trial = cls(
+                predictors=baseline[kept],
+                outcome=scores[kept],
+                treatment=received[kept],
+                codebook=Codebook([Column.of(baseline[name][kept], table[name]) for name in names]),
+                measure=Column.of(scores[kept], source),
+                kind=kind,
+                better=better,
+                flow=_flow(recorded, kept, compared),
+                attendance=marks.groupby(received.array, observed=False).sum(),
+                cost=_read_cost(cost, compared),
+                history=history[kept],
+                n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
+                clusters=clusters,
+                strata=None if stratum is None else stratum[kept],
+                randomised=randomised,
+            )
+            exempt = [*accepted, cluster, treatment, kind.name]
+            problems.attempt(refuse_repeated_ids, table, id, exempt)
+            trial._check_rows(suspects, accepted, problems)
         return trial
+
+    def _check_rows(self, suspects: pd.DataFrame, accepted: list[str], problems: Problems) -> None:
+        """Note patients who repeat, and predictors that give away the outcome or the arm."""
+        # Rows of one cluster may well be alike, and share an arm.
+        if self.clusters is None and self.treatment.name not in accepted:
+            problems.attempt(
+                refuse_recurring_rows,
+                self.predictors,
+                self.outcome,
+                self.treatment,
+                self.randomised,
+            )
+        if self.clusters is not None and self.clusters.name not in accepted:
+            problems.attempt(refuse_patients_as_clusters, self.clusters, self.predictors)
+        seen = self.outcome.notna().to_numpy()
+        problems.attempt(
+            screen.check_links, suspects[seen], self.outcome[seen], self.treatment[seen]
+        )
+        # A copy of the arm, or of the patients, would foretell the arm too.
+        if self.randomised and not any(
+            "restates" in each or "one row" in each for each in problems.found
+        ):
+            problems.attempt(
+                screen.check_allocation, suspects, self.treatment, self.shares, self.cluster
+            )
 
     @cached_property
     def arms(self) -> list[str]:
@@ -362,13 +402,9 @@ def _flow(arms: pd.Series, kept: np.ndarray, compared: list[str]) -> pd.DataFram
     return pool_rare(flow, [*compared, NO_ARM]).rename_axis("arm")
 
 
-def _read_predictors(
-    table: pd.DataFrame,
-    patterns: Names,
-    categorical: Names,
-    reserved: list[str | None],
-    outcome: str,
-) -> pd.DataFrame:
+def _predictor_names(
+    table: pd.DataFrame, patterns: Names, reserved: list[str | None], outcome: str
+) -> list[str]:
     names = columns.match_columns(table, patterns, [*reserved, outcome])
     if not 1 <= len(names) <= MAX_PREDICTORS:
         raise InputError(f"Name 1 to {MAX_PREDICTORS:,} predictors, not {len(names):,}.")
@@ -376,8 +412,31 @@ def _read_predictors(
         raise InputError(
             f"Column {clash[0]!r} already has another role. Remove it from predictors."
         )
-    coded = columns.match_columns(table, categorical)
-    read = {name: interpret(columns.get_column(table, name), name in coded).array for name in names}
+    return names
+
+
+def _read_predictors(
+    table: pd.DataFrame, names: list[str], categorical: Names, problems: Problems
+) -> pd.DataFrame:
+    """Those that can be read. The others are noted."""
+    coded, read = columns.match_columns(table, categorical), {}
+    for name in names:
+        column = problems.attempt(interpret, columns.get_column(table, name), name in coded)
+        if column is not None:
+            read[name] = column.array
     baseline = pd.DataFrame(read, index=table.index)
     baseline.attrs = {"value_labels": table.attrs.get("value_labels", {})}
     return baseline
+
+
+def _check_predictor(column: pd.Series) -> None:
+    screen.check_identifier(column.dropna())
+    refuse_mistakes(column)
+
+
+def _check_outcome(kind: Outcome, history: pd.DataFrame, source: pd.Series) -> None:
+    if type(kind) is Outcome:
+        screen.refuse_censored_times(kind)
+        for _, column in history.items():
+            column.name, column.attrs = kind.name, source.attrs
+            refuse_mistakes(column, decisive=True)

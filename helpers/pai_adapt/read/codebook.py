@@ -9,11 +9,11 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import InputError, listing, refuse_suspect
+from pai_adapt.errors import InputError, Problems, listing, refuse_suspect
 from pai_adapt.read import codes, columns, labels
 from pai_adapt.read.columns import Names
 from pai_adapt.read.labels import as_labels, recode
-from pai_adapt.read.slips import refuse_slips
+from pai_adapt.read.slips import refuse_slips, refuse_third_value
 
 # A category with fewer patients is never named, since its label could identify them.
 MIN_PATIENTS = 5
@@ -24,6 +24,7 @@ NUMBER_LIKE = (
     r"[-+]?\d[\d.,;' ]*( ?[^\d_]{1,12}[23]?)?"
 )
 MAX_BANDS = 12
+NAMES_PLACE = "(?i)site|cent(er|re)|clinic|hospital|country|region|year|period"
 # How far past the trial's range a new patient may lie, as a share of that range.
 REACH = 0.3
 
@@ -146,30 +147,55 @@ class Column:
         known = values[np.isfinite(values)]
         if self.kind == "number":
             codes.refuse_undeclared(pd.Series(values, rows, name=self.name), self.spread[::4])
-        new = self.is_new(known)
-        recoded = len(self.levels) == 2 and self.kind == "number" and len(np.unique(known)) == 2
-        if len(self.levels) > 1 and (
-            (recoded and new.any())
-            or (new.sum() > 2 and new.mean() > (0.2 if len(self.levels) == 2 else 0.6))
-        ):
+        if self._has_other_codes(known):
             refuse_suspect(
                 self.name, f"is not coded as in the trial ({listing(self.levels)}). Recode it"
             )
-        if self.levels or not self.spread or len(known) < 3:
-            return
-        (least, low, middle, high, greatest, _), median = self.spread, np.median(known)
-        factor = max(median / middle, middle / median) if min(least, median) > 0 else 1
-        outside = np.mean((known < least) | (known > greatest))
-        shifted = outside > 0.1 and greatest - least < MAX_BANDS and not (known % 1).any()
-        many = len(known) >= 20 and (
-            outside > 0.5 or shifted or factor > (4 if low <= median <= high else 1.5)
-        )
-        if many or self.is_far(known).mean() > 0.5:
+        if not self.levels and self.spread and len(known) > 2 and self._has_other_units(known):
             refuse_suspect(
                 self.name,
                 f"is not as in the trial: it runs from {known.min():g} to {known.max():g} here, "
-                f"and from {least:g} to {greatest:g} there. Use the trial's units and codes",
+                f"and from about {self.spread[0]:g} to {self.spread[4]:g} there. Use the trial's "
+                "units and codes",
             )
+
+    def refuse_codes_for_words(self, table: pd.DataFrame, values: np.ndarray) -> None:
+        """Stop if the trial had words where a later file has unknown numbers, or the reverse."""
+        if self.kind == "category" and self.levels and np.mean(values < 0) > 0.5:
+            theirs = as_labels(columns.get_column(table, self.name)).cat.categories
+            if all(map(str.isdigit, theirs)) != all(map(str.isdigit, self.levels)):
+                refuse_suspect(
+                    self.name, f"is not coded as in the trial ({listing(self.levels)}). Recode it"
+                )
+
+    def _has_other_codes(self, known: np.ndarray) -> bool:
+        """New values are honest, as of other sites, unless they stand in place of an answer."""
+        new = self.is_new(known)
+        if new.sum() < 3 or new.mean() < 0.2 or re.search(NAMES_PLACE, str(self.name)):
+            return False
+        if self.kind == "number":
+            return len(self.levels) == len(np.unique(known)) == 2 and self.spread[4] <= 2
+        return self.kind == "ordered" or len(np.unique(known[~new])) < len(self.levels) == 2
+
+    def _has_other_units(self, known: np.ndarray) -> bool:
+        """Other patients move the middle. Another unit moves both ends with it, by one factor."""
+        least, low, middle, high, greatest, _ = self.spread
+        if greatest - least < MAX_BANDS and not (np.append(known, [least, greatest]) % 1).any():
+            # A scale that starts at 1 in place of 0, or the reverse.
+            starts_differ = {known.min(), least} == {0, 1}
+            return starts_differ and len(known) >= 20 and np.ptp(known) == greatest - least
+        ends = np.quantile(known, [0.025, 0.5, 0.975])
+        if min(middle, ends[1]) <= 0 or low == high:
+            return False
+        factor, stretch = ends[1] / middle, np.ptp(ends) / (high - low)
+        size = max(factor, 1 / factor)
+        if low <= ends[1] <= high or len(known) < 20:
+            # Skewed values and a handful of patients say less.
+            alike = 1 / 3 < stretch / factor < 3 or len(known) < 20
+            return bool(size > 6 and alike and (len(known) >= 20 or self.is_far(known).all()))
+        # Trials of the young and of the old differ this much. Months and years differ more.
+        least_factor = 6 if re.fullmatch("(?i)age", str(self.name)) else 1.9
+        return size > 6 or (size > least_factor and 0.6 < stretch / factor < 1.5)
 
 
 @dataclass(frozen=True)
@@ -193,10 +219,13 @@ class Codebook:
                 "column. Where a value is unknown, it may be left blank and is filled in."
             )
         raw, reasons = self.encode(table), np.full(len(table), "", dtype=object)
-        for column, values in zip(self, raw.T, strict=True):
-            if not columns.is_listed(column.name, accept):
-                column.refuse_other_coding(values, table.index)
-                reasons[column.is_far(values)] = f"{column.name} is far outside the trial's range"
+        with Problems() as problems:
+            for column, values in zip(self, raw.T, strict=True):
+                if not columns.is_listed(column.name, accept):
+                    problems.attempt(column.refuse_other_coding, values, table.index)
+                    problems.attempt(column.refuse_codes_for_words, table, values)
+                    far = column.is_far(values)
+                    reasons[far] = f"{column.name} is far outside the trial's range"
         usual = sum(column.known for column in self)
         reasons[np.isfinite(raw).sum(axis=1) < usual / 4] = "hardly any predictor is known"
         return raw, reasons
@@ -237,12 +266,18 @@ def interpret(column: pd.Series, categorical: bool = False) -> pd.Series:
 
 
 def refuse_mistakes(column: pd.Series, decisive: bool = False) -> None:
-    """Stop at a missing code or a slip. A `decisive` column, such as the arm, forgives less."""
+    """Stop at a missing code or a slip. A `decisive` column, as the arm is, forgives less."""
+    nominal = column.dtype == "category" and not column.cat.ordered
+    if decisive or not nominal:
+        codes.refuse_said_missing(column)
     codes.refuse_undeclared(column)
-    if column.dtype != "category":
-        refuse_slips(column)
-    elif not column.cat.ordered:
+    if nominal:
+        labels.refuse_doubtful_spellings(column)
         labels.refuse_near_misses(column, *((0.66, 0.2) if decisive else (0.85, 0.03)))
+    elif column.dtype != "category":
+        refuse_slips(column)
+        if decisive:
+            refuse_third_value(column)
 
 
 def pool_rare(counts: pd.DataFrame, keep: list[str]) -> pd.DataFrame:

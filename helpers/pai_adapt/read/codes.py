@@ -11,7 +11,8 @@ from pai_adapt.read import columns, labels
 
 CONVENTIONAL = re.compile(r"-[1-9]|[789]|-?(66+|77+|88+|9+[6789]|99+\.9+)")
 SAYS_MISSING = re.compile(
-    r"(?i)\b(missing|refus(ed|al)|declined|unknown|n\.?/?a|no (answer|data|information|response)|"
+    r"(?i)\b(missing|refus(ed|al)|declined to \w+|unknown|n\.?/?a|"
+    r"no (answer|data|information|response)|"
     r"(do ?n.?t|do(es)? not|not) know\w*|prefer not|keine angabe|unbekannt|"
     r"not (assessed|applicable|answered|asked|available|collected|done|measured|recorded|stated))\b"
 )
@@ -47,6 +48,19 @@ def is_code(column: pd.Series, codes: list[str]) -> np.ndarray:
     return column.isin([each for each in spellings if labels.same_label(each) in wanted]).to_numpy()
 
 
+def refuse_said_missing(column: pd.Series) -> None:
+    """Stop at a value that would count as a score or an arm, but is labelled as missing."""
+    named = columns.value_labels(column)
+    for value in column.dropna().unique() if named or column.dtype == "category" else []:
+        code = labels.label(value)
+        if SAYS_MISSING.match(text := named.get(code, code)):
+            refuse_suspect(
+                column.name,
+                f"holds {text!r}, first in row {column.index[column == value][0]}. If that means "
+                f"missing, read the file with missing_codes={f'{column.name}:{text}'!r}",
+            )
+
+
 def refuse_undeclared(column: pd.Series, genuine: ArrayLike = ()) -> None:
     """Stop at a conventional code that is far from the other values, and from `genuine` ones."""
     counts = column.value_counts()
@@ -69,6 +83,7 @@ def refuse_undeclared(column: pd.Series, genuine: ArrayLike = ()) -> None:
         if 0 < code <= 9:  # A count tails off towards its largest values. A scale ends abruptly.
             suspect = (
                 gap >= 3
+                and counts[code] < counts.sum() / 4
                 and rest[-1:].sum() >= max(10, 0.1 * counts.sum())
                 and others.max() <= 5
                 and others.min() >= 0

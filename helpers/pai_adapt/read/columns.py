@@ -34,6 +34,42 @@ def as_numbers(column: pd.Series, advice: str = "") -> pd.Series:
     return numbers
 
 
+def as_dates(column: pd.Series) -> pd.Series:
+    """Text such as 03/04/2020 is read only if some date in it shows which part is the day."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return column
+    text = as_labels(column).astype(object)
+    parts = text.str.extract(r"^(\d\d?)([-/.])(\d\d?)\2\d{2,4}").dropna()
+    day_first = (parts[0].astype(int) > 12).any() or (parts[1] == ".").any()
+    if len(parts) and day_first == (parts[2].astype(int) > 12).any():
+        row = parts.index[0]
+        raise InputError(
+            f"Column {column.name!r}, row {row}: in {text[row]!r} the day or the month may come "
+            "first. Write the dates as 2020-12-31."
+        )
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce")
+    dates = dates.fillna(
+        pd.to_datetime(text[dates.isna()], format="mixed", dayfirst=day_first, errors="coerce")
+    )
+    wrong = text.notna() & (
+        dates.isna()
+        | text.str.fullmatch(r"[-\d]{1,7}|[\d.]+e?", na=False) & ~text.index.isin(parts.index)
+    )
+    refuse_rows(column, wrong, "is not a whole date. Write it as 2020-12-31")
+    return dates
+
+
+def as_times(table: pd.DataFrame, names: Any) -> pd.Series:
+    """Follow-up times: one column of numbers, or the days from one column of dates to another."""
+    start, *end = as_list([names] if names in list(table.columns) else names)
+    if not end:
+        return as_numbers(
+            get_column(table, start), ". For two columns of dates, name both with time="
+        )
+    first, last = (get_column(table, name) for name in (start, end[0]))
+    return ((as_dates(last) - as_dates(first)) / pd.Timedelta(days=1)).rename(last.name)
+
+
 def value_labels(column: pd.Series) -> dict[str, str]:
     """The label of each code, if the column's file gave any."""
     return column.attrs.get("value_labels", {}).get(column.name, {})

@@ -48,7 +48,7 @@ def read_endings(
     is_event = _events(column, levels, event)
     competes = _named(column, levels, competing)
     if censored is None:
-        ends = (find(levels, ["0", "no", "censored"]) >= 0) & ~is_event & ~competes
+        ends = np.isin(answers(levels), ["0", "no", "censored"]) & ~is_event & ~competes
     else:
         ends = _named(column, levels, censored, optional="0")
     if (1 * is_event + ends + competes > 1).any():

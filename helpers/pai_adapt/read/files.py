@@ -5,20 +5,21 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import InputError, listing, require_choice
 from pai_adapt.read import codes, columns, grids
-from pai_adapt.read.labels import MISSING_WORDS, as_labels, find, label
-from pai_adapt.read.statistical import FORMATS, read_statistical, with_labels
+from pai_adapt.read.labels import MISSING_WORDS, as_labels, label, same_label
+from pai_adapt.read.statistical import FORMATS, read_r, read_statistical, with_labels
 from pai_adapt.read.text import read_text
+from pai_adapt.read.where import rows_where
 from pai_adapt.read.workbooks import read_sheet
 
 MAX_BYTES = 500_000_000
 UNSELECTED = "rows left out by where"
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+R_FILES = (".rds", ".rda", ".rdata")
 
 
 class Shared(dict):
@@ -36,13 +37,14 @@ def read_table(
     encoding: str | None = None,
     missing_codes: columns.Names = None,
     keep_codes: columns.Names = None,
+    keep_spellings: columns.Names = None,
     labels: str | Path | None = None,
     where: columns.Names = None,
     row_numbers: bool = False,
     ignore_absent: bool = False,
     missing_words: Collection[str] = MISSING_WORDS,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Excel, SPSS, Stata, SAS or Parquet, or the PAI authors' input folder.
+    """Read CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet, or the PAI authors' input folder.
 
     The separator, decimal mark and header row are found from the file. Titles, footnotes and
     empty rows are skipped, and ``table.attrs["skipped"]`` counts them and what `where` leaves out.
@@ -50,7 +52,8 @@ def read_table(
     Parameters
     ----------
     sheet : str or int, optional
-        A sheet's name, or its number from 1. Needed if several sheets hold something.
+        A sheet's name, or its number from 1. Needed if several sheets hold something, or
+        an R file holds several data frames.
     decimal : {".", ","}, optional
         Needed only if no number in the file tells how to read one such as 1,234.
     encoding : str, optional
@@ -59,10 +62,13 @@ def read_table(
         Further values that mean missing: ``-99`` in every column, or ``"age:999"`` in one.
     keep_codes : list of str, optional
         Columns whose numbers are wanted in place of their value labels, such as rating scales.
+    keep_spellings : list of str, optional
+        Columns in which each spelling is a category of its own, even "Yes" beside "yes".
     labels : str, optional
         A file with the columns `column`, `value` and `label`. With no value, it labels the column.
     where : str, optional
-        Keep only some rows: ``"visit=8"``, or ``"visit=8,site=A,site=B"`` for either site.
+        Keep only some rows: ``"visit=8"``, or ``"visit=8,site=A,site=B"`` for either site. Also
+        ``!=``, ``<``, ``<=``, ``>`` and ``>=``. Nothing after ``=`` means an empty cell.
     row_numbers : bool
         Index the rows as a spreadsheet numbers them, not from 0.
     ignore_absent : bool
@@ -84,7 +90,7 @@ def read_table(
     if path.is_dir():
         table = _read_folder(path, decimal, encoding, missing_words)
     else:
-        require_choice(suffix, [*TEXT, *WORKBOOKS, *FORMATS, ".parquet"], "file type")
+        require_choice(suffix, [*TEXT, *WORKBOOKS, *FORMATS, *R_FILES, ".parquet"], "file type")
         if path.stat().st_size > MAX_BYTES:
             limit = f"the limit of {MAX_BYTES // 10**6} MB"
             raise InputError(f"{path.name!r} is over {limit}. Save only the columns needed.")
@@ -99,10 +105,18 @@ def read_table(
     if table.empty:
         raise InputError(f"{path.name!r} has no rows below its header. Check that it is the data.")
     if not ignore_absent:
-        columns.match_columns(table, [*columns.as_list(keep_codes), *dict(declared)])
+        columns.match_columns(
+            table, [*columns.as_list(keep_codes), *columns.as_list(keep_spellings), *dict(declared)]
+        )
     if labels:
         _add_labels(table, read_table(labels, missing_words=[""]), ignore_absent)
-    table = _keep_rows(_apply_codes(table, declared, keep_codes), where, ignore_absent)
+    table = _apply_codes(table, declared, keep_codes)
+    for name in columns.match_columns(table, columns.present_in(table, keep_spellings)):
+        table[name] = table[name].astype("category")
+    if where:
+        kept = rows_where(table, where, ignore_absent)
+        table.attrs["skipped"][UNSELECTED] = int((~kept).sum())
+        table = table[kept]
     return table.rename_axis("row") if row_numbers else table.reset_index(drop=True)
 
 
@@ -118,7 +132,10 @@ def _read_file(
         return grids.to_table(*read_text(path, encoding), decimal, words)
     if suffix in WORKBOOKS:
         return grids.to_table(read_sheet(path, sheet), "", decimal, words)
-    table = read_statistical(path, encoding) if suffix in FORMATS else pd.read_parquet(path)
+    if suffix in FORMATS:
+        table = read_statistical(path, encoding)
+    else:
+        table = read_r(path, sheet) if suffix in R_FILES else pd.read_parquet(path)
     notes, table.attrs = table.attrs, {}
     table = table.reset_index(drop=table.index.names == [None]).apply(grids.tidy_text, words=words)
     table.index, table.attrs = table.index + 1, notes
@@ -139,17 +156,14 @@ def _add_labels(table: pd.DataFrame, given: pd.DataFrame, ignore_absent: bool) -
 def _apply_codes(
     table: pd.DataFrame, declared: list[tuple[str, str]], keep_codes: columns.Names
 ) -> pd.DataFrame:
-    """Blank the missing codes, those whose label says so included, and apply the other labels."""
+    """Blank the declared missing codes, by value or by label, and apply the other labels."""
     notes, table.attrs = table.attrs, {}
     blanked, missing, named = Shared(), Shared(), notes.get("value_labels", {})
     for position, name in enumerate(table.columns if declared or named else []):
         column, names = table.iloc[:, position], named.get(name, {})
         unknown = [code for pattern, code in declared if columns.fits_pattern(name, pattern)]
-        unknown += [
-            code
-            for code, text in names.items()
-            if text in unknown or codes.SAYS_MISSING.match(text)
-        ]
+        spelt = set(map(same_label, unknown))
+        unknown += [code for code, text in names.items() if same_label(text) in spelt]
         if unknown:
             hits = codes.is_code(column, unknown)
             column, missing[name], blanked[name] = column.mask(hits), unknown, int(hits.sum())
@@ -160,31 +174,6 @@ def _apply_codes(
     table.attrs = {key: Shared(notes.get(key, {})) for key in ["skipped", "labels", "value_labels"]}
     table.attrs |= {"blanked": blanked, "missing_codes": missing}
     return table
-
-
-def _keep_rows(table: pd.DataFrame, where: columns.Names, ignore_absent: bool) -> pd.DataFrame:
-    passes: dict[str, np.ndarray] = {}
-    for condition in columns.as_list(where):
-        name, equals, value = (part.strip() for part in str(condition).partition("="))
-        if not equals:
-            raise InputError(f"Write each condition of where= as column=value, not {condition!r}.")
-        if not ignore_absent or columns.present_in(table, [name]):
-            column = columns.get_column(table, name)
-            read = as_labels(column)
-            spellings = [value, columns.value_labels(column).get(value, value)]
-            found = find(spellings, list(read.cat.categories)).max()
-            if found < 0:
-                require_choice(value, read.cat.categories, f"value in column {column.name!r}:")
-            passes[column.name] = (
-                passes.get(column.name, False) | (read.cat.codes == found).to_numpy()
-            )
-    if not passes:
-        return table
-    kept = np.logical_and.reduce(list(passes.values()))
-    if not kept.any():
-        raise InputError("No row meets all the conditions of where=.")
-    table.attrs["skipped"][UNSELECTED] = int((~kept).sum())
-    return table[kept]
 
 
 def _read_folder(

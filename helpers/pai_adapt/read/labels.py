@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from itertools import product
@@ -13,9 +14,16 @@ from pai_adapt.errors import refuse_rows, refuse_suspect
 
 # "None" is absent on purpose: it is a common name for an arm or a category.
 MISSING_WORDS = frozenset({"", ".", "na", "n/a", "nan", "<na>", "#n/a", "#null!", "null"})
-SYNONYMS = ["yes y true ja oui si sí", "no n false nein non", "male m man", "female f woman"]
-SYNONYMS += ["positive pos", "negative neg", "dead died death deceased", "censored censor cens"]
+SYNONYMS = ["yes true ja oui", "no false nein non", "male man", "female woman", "positive pos"]
+SYNONYMS += ["negative neg", "dead died death deceased", "censored censor cens"]
 MEANING = {word: group.split()[0] for group in SYNONYMS for word in group.split()}
+# A letter or a digit stands for a word only if the whole column is that one question.
+SHORT_ANSWERS = [
+    {"y": "yes", "n": "no", "1": "yes", "0": "no"},
+    {"t": "yes", "f": "no", "1": "yes", "0": "no"},
+    {"m": "male", "f": "female"},
+]
+FULL_WIDTH_DIGITS = {ord("０") + digit: str(digit) for digit in range(10)}
 SCALES = [
     "none absent normal minimal borderline slight mild moderate marked severe verysevere extreme",
     "none verylow low medium middle intermediate moderate high veryhigh",
@@ -32,7 +40,7 @@ def label(value: object) -> str:
     """Spell a value as a label, so that 1, 1.0 and " 1 " are the same."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return " ".join(str(value).split())
+    return " ".join(str(value).split()).translate(FULL_WIDTH_DIGITS)
 
 
 def same_label(value: object) -> str:
@@ -41,30 +49,61 @@ def same_label(value: object) -> str:
 
 
 def answers(values: Iterable[object]) -> list[str]:
-    """A key for each of one column's values. Spellings of one answer share a key.
+    """A key for each of one column's values. Those that are certainly one answer share a key.
 
-    >>> answers(["Yes", "1", "TRUE", "no.", "Non-smoker", "non smoker"])
-    ['yes', 'yes', 'yes', 'no', 'nonsmoker', 'nonsmoker']
+    >>> answers(["Yes", "1", "TRUE", "no."]), answers(["Non-smoker", "non smoker", "F", "N"])
+    (['yes', 'yes', 'yes', 'no'], ['nonsmoker', 'nonsmoker', 'F', 'N'])
+    >>> answers(["AA", "Aa", "aa"])
+    ['AA', 'Aa', 'aa']
     """
-    noise = r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])|(?<=\w)\.0*$"
-    keys = [re.sub(noise, "", same_label(value)) for value in values]
-    meanings = MEANING
-    if {"yes", "no"} & {MEANING.get(key) for key in keys} and {*filter(str.isdigit, keys)} <= {
-        *"01"
-    }:
-        meanings = MEANING | {"1": "yes", "t": "yes", "0": "no", "f": "no"}
-    return [meanings.get(key, key) for key in keys]
+    spelt = [re.sub(r"(?<=\w)\.0*$", "", label(value)) for value in values]
+    words = [re.sub(r"(?<=[^\W\d]{2})[-_ ]+(?=[^\W\d]{2})", "", same_label(each)) for each in spelt]
+    words = [MEANING.get(word, word) for word in words]
+    for short in SHORT_ANSWERS:
+        keys, said = [short.get(word, word) for word in words], set(words) - MISSING_WORDS
+        if {short.get(word, word) for word in said} <= set(short.values()) and said - {"0", "1"}:
+            return keys
+    # Case tells genotypes and short codes apart.
+    cased = r"[^\W\d]{1,2}|(([a-z])\2)+"
+    return [
+        each if re.fullmatch(cased, word) and word not in ("yes", "no") else word
+        for each, word in zip(spelt, words, strict=True)
+    ]
 
 
 def find(values: Iterable[object], levels: Sequence[object]) -> np.ndarray:
-    """Each value's position among the levels, however it is spelt; -1 if it is none of them."""
+    """Each value's position among the levels, as typed or else as the only one alike; or -1."""
+    values, found = list(values), []
+    for spell in (label, same_label):
+        found.append(_unique_places([*map(spell, values)], [*map(spell, levels)]))
     keys = answers([*levels, *values])
-    places = {key: place for place, key in reversed([*enumerate(keys[: len(levels)])])}
-    return np.array([places.get(key, -1) for key in keys[len(levels) :]], dtype=int)
+    found.append(_unique_places(keys[len(levels) :], keys[: len(levels)]))
+    return np.select([each >= 0 for each in found], found, -1)
+
+
+def _unique_places(keys: list[str], known: list[str]) -> np.ndarray:
+    uses = Counter(known)
+    places = {key: place for place, key in enumerate(known) if uses[key] == 1}
+    return np.array([places.get(key, -1) for key in keys], dtype=int)
+
+
+def merges(column: pd.Series) -> pd.DataFrame:
+    """Each spelling that is read as another, with the patients who have that other."""
+    read = as_labels(column)
+    pairs = (
+        pd.DataFrame({"typed": column.astype(object), "read": read.astype(object)})
+        .dropna()
+        .drop_duplicates()
+    )
+    pairs = pairs[pairs["typed"].map(label) != pairs["read"]]
+    return pairs.assign(patients=pairs["read"].map(read.value_counts()))
 
 
 def as_labels(column: pd.Series) -> pd.Series:
-    """Categories under their commonest spelling, alphabetical unless they came in an order."""
+    """Categories under their commonest spelling, alphabetical unless they came in an order.
+
+    Categories that were declared as such are never merged.
+    """
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
     codes, values = (
         (column.cat.codes.to_numpy(), column.cat.categories) if ordered else pd.factorize(column)
@@ -75,7 +114,7 @@ def as_labels(column: pd.Series) -> pd.Series:
     ]:
         wrong = np.isin(codes, [k for k in errors if same_label(values[k]) not in MISSING_WORDS])
         refuse_rows(column, wrong, "is a spreadsheet error. Mend the formula, or empty the cell")
-    keys, spelling = answers(values), {}
+    keys, spelling = [*map(label, values)] if column.dtype == "category" else answers(values), {}
     for position in np.argsort(
         np.bincount(codes[codes >= 0], minlength=len(keys)) - np.arange(len(keys)) / (len(keys) + 1)
     ):
@@ -102,13 +141,31 @@ def places(levels: Sequence[str]) -> np.ndarray:
     >>> places(["severe", "Mild", "other"]).tolist(), places(["10+", "<5", "5-9"]).tolist()
     ([9.0, 6.0, nan], [10.0, 4.5, 5.0])
     """
-    keys = [re.sub(r"^(stage|grade|class|nyha|asa) ?", "", key) for key in answers(levels)]
+    keys = [
+        re.sub(r"^(stage|grade|class|nyha|asa) ?", "", key)
+        for key in map(same_label, answers(levels))
+    ]
     shifts = {"<": -0.5, "≤": -0.5, ">": 0.5}
     bands = [BAND.fullmatch(same_label(level)) for level in levels]
     options = [[float(band[2]) + shifts.get(band[1], 0) if band else np.nan for band in bands]]
     for scale in map(str.split, SCALES):
         options.append([scale.index(key) if key in scale else np.nan for key in keys])
     return np.array(max(options, key=lambda option: np.isfinite(option).sum()), dtype=float)
+
+
+def refuse_doubtful_spellings(labels: pd.Series) -> None:
+    """Stop at a label that differs from another only in case, or is short for it."""
+    counts = labels.value_counts()[:200]
+    for rare, common in product(counts.index[counts > 0], counts.index[counts >= 5]):
+        short = [each.get(same_label(rare)) for each in SHORT_ANSWERS]
+        abbreviates = len(common) > 1 and answers([common])[0] in short
+        cased = same_label(rare) == same_label(common) and rare != common
+        if abbreviates or (cased and counts[rare] <= counts[common]):
+            refuse_suspect(
+                labels.name,
+                f"holds {rare!r}, first in row {labels.index[labels == rare][0]}, and {common!r}. "
+                "If they mean the same, spell them alike",
+            )
 
 
 def refuse_near_misses(labels: pd.Series, likeness: float, rarity: float) -> None:
@@ -123,7 +180,7 @@ def refuse_near_misses(labels: pd.Series, likeness: float, rarity: float) -> Non
         honest = re.search(r"\d|^[ivx]+[abc]?$", typed + meant) or min(len(typed), len(meant)) < 3
         if (
             honest
-            or rare == common
+            or typed == meant
             or re.fullmatch(
                 rf".{{2,}}{re.escape(min(typed, meant, key=len))}", max(typed, meant, key=len)
             )

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from pai_adapt.errors import listing, refuse_suspect
+from pai_adapt.errors import InputError, listing, refuse_suspect
 from pai_adapt.read.labels import label
 
 PATIENT = r"(pat(ient)?|subj(ect)?|participant|record|case|person|proband|pt?|u|usubj|mi)"
@@ -18,74 +19,77 @@ ADVICE = (
     "Give each patient one row: keep one visit or imputation with where=, or save visits as "
     "columns. For several lesions a patient, or patients in clinics, name the column with cluster="
 )
-# Fewer repeats than this agree by chance. Larger groups than this are clinics, not patients.
-MIN_REPEATS, MAX_ROWS_EACH = 20, 100
+# Fewer repeats than this agree by chance.
+MIN_REPEATS = 20
 
 
 def names_patients(name: object) -> bool:
     return _is_named(name, PATIENT_ID)
 
 
-def refuse_repeats(
-    table: pd.DataFrame,
-    used: pd.DataFrame,
-    outcome: pd.Series,
-    arm: pd.Series | None,
-    id_column: str | None,
-    exempt: Collection[object],
-) -> None:
-    """Stop if patients repeat, by the columns' names or by the data.
-
-    `used` holds the predictors or risks. Without an `arm`, the outcome is what copies agree in.
-    """
+def refuse_imputed_rows(table: pd.DataFrame, exempt: Collection[object]) -> None:
+    """Stop at a column that marks rows as carried forward, or numbers copies of the patients."""
     for name, column in table.items():
-        if name in exempt or name in (outcome.name, getattr(arm, "name", None)):
-            continue
-        named = name == id_column or (
-            not id_column and names_patients(name) and column.nunique() > 5
-        )
+        if name not in exempt and _is_named(name, "dtype") and column.count():
+            marks = listing(column.dropna().unique(), 3)
+            refuse_suspect(
+                name,
+                f"marks {column.count():,} rows as derived ({marks}), so they are no observations. "
+                f"Leave them out with where={f'{name}='!r}",
+            )
+        if name not in exempt and _is_named(name, IMPUTATION):
+            counts = column.value_counts()
+            if 1 < len(counts) <= 1.1 * len(column) / counts.max():
+                refuse_suspect(name, f"numbers {len(counts)} copies of the patients. {ADVICE}")
+
+
+def refuse_repeated_ids(
+    table: pd.DataFrame, id_column: str | None, exempt: Collection[object]
+) -> None:
+    """Stop if the patients' ids repeat. Without an `id_column`, they are known by its name."""
+    for name, column in table.items():
+        named = name == id_column if id_column else names_patients(name) and column.nunique() > 5
         if (
-            _is_named(name, IMPUTATION)
-            and 1 < column.nunique() <= 1.1 * len(column) / column.value_counts().max()
+            named
+            and name not in exempt
+            and len(repeated := column.dropna()[lambda ids: ids.duplicated(False)])
         ):
-            refuse_suspect(name, f"numbers {column.nunique()} copies of the patients. {ADVICE}")
-        if named or (name not in used and _groups_patients(column, table, arm)):
-            repeated = column.dropna()[lambda ids: ids.duplicated(keep=False)]
-            if len(repeated):
-                shown, rows = label(repeated.iloc[0]), repeated.index[repeated == repeated.iloc[0]]
-                refuse_suspect(
-                    name, f"has repeated ids: {shown!r} is in rows {listing(rows)}. {ADVICE}"
-                )
-    # Rows that are alike by chance differ in their arm, or outcome, as often as any two.
-    witness, least = (outcome, 0.98) if arm is None else (arm, 0.6)
+            shown, rows = label(repeated.iloc[0]), repeated.index[repeated == repeated.iloc[0]]
+            refuse_suspect(
+                name, f"has repeated ids: {shown!r} is in rows {listing(rows)}. {ADVICE}"
+            )
+
+
+def refuse_recurring_rows(
+    used: pd.DataFrame, outcome: pd.Series, arm: pd.Series | None, randomised: bool = False
+) -> None:
+    """Stop if rows that are alike in the predictors or risks are no strangers to each other.
+
+    Those alike by chance differ in their arm, or else their outcome, as often as any two. Only in a
+    randomised trial is that sure; elsewhere, nearly all must agree.
+    """
+    witness, least = outcome if arm is None else arm, 0.6 if randomised else 0.98
     widest = used.iloc[:, np.argsort(-used.nunique().to_numpy(), kind="stable")[:3]]
-    keys = [(used, 0.0), (widest, 0.0)]
+    keys = [(used, 0.0), (widest, 0.0)] if randomised or arm is None else [(used, 0.45)]
     if arm is not None:  # The outcome tells of the arm too, so more of the rows must recur.
         keys.append((pd.concat([used, outcome], axis=1), 0.45))
-    for key, share in [] if witness.name in exempt or used.empty else keys:
-        first, second = _pairs(
-            pd.util.hash_pandas_object(key, index=False)
-            .astype(object)
-            .where(key.notna().any(axis=1).to_numpy())
-        )
-        recurring = (
-            len(first) >= share * len(key) and (~np.isin(first, second)).sum() >= MIN_REPEATS
-        )
-        if recurring and _agreement(witness, first, second) >= max(least, 2 * share):
-            rows = listing(table.index[[first[0], second[0]]])
-            problem = f"and the other columns recur in {len(first):,} rows, such as {rows}"
+    for key, share in keys:
+        groups = _fingerprints(key).where(key.notna().any(axis=1).to_numpy())
+        sizes = groups.value_counts()
+        repeats = (sizes - 1).sum()
+        recurring = repeats >= share * len(key) and (sizes > 1).sum() >= MIN_REPEATS
+        # In a crossover trial, a patient's rows never share their arm.
+        if recurring and abs(_agreement(witness, groups)) >= max(least, 2 * share):
+            rows = listing(used.index[groups == sizes.index[0]][:2])
+            problem = f"and the other columns recur in {repeats:,} rows, such as {rows}"
             refuse_suspect(witness.name, f"{problem}, as if patients repeated. {ADVICE}")
 
 
 def refuse_patients_as_clusters(clusters: pd.Series, predictors: pd.DataFrame) -> None:
     """Stop if the rows of each cluster are one patient's, since they would count as patients."""
-    first, second = _pairs(clusters)
-    fixed = [
-        _agreement(column, first, second) >= 0.9
-        for _, column in predictors.items()
-        if column.nunique() > 1
-    ]
-    if len(first) and (names_patients(clusters.name) or np.mean(fixed or [False]) > 0.6):
+    varying = [column for _, column in predictors.items() if column.nunique() > 1]
+    fixed = np.mean([_agreement(column, clusters) >= 0.9 for column in varying] or [False])
+    if clusters.nunique() < clusters.count() and (names_patients(clusters.name) or fixed > 0.6):
         refuse_suspect(
             clusters.name,
             f"seems to name {clusters.nunique():,} patients with {len(clusters):,} rows between "
@@ -93,48 +97,34 @@ def refuse_patients_as_clusters(clusters: pd.Series, predictors: pd.DataFrame) -
         )
 
 
+def refuse_shared_patients(first: np.ndarray, second: np.ndarray) -> None:
+    """Stop if more rows of a second trial are in the first than its own twins make likely."""
+    own, others = (
+        _fingerprints(pd.DataFrame(rows.round(6) + 0.0).fillna(np.inf)) for rows in (first, second)
+    )
+    shared, by_chance = others.isin(own).sum(), (own.duplicated(False).sum() + 1) / len(own)
+    if shared and special.bdtrc(shared - 1, len(others), min(1.25 * by_chance, 1)) < 1e-4:
+        raise InputError(
+            f"{shared:,} patients of the second trial have the same predictors, arm and outcome as "
+            "one in the first. On its own patients even a useless rule seems to help. Remove them."
+        )
+
+
 def _is_named(name: object, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).lower())))
 
 
-def _groups_patients(column: pd.Series, table: pd.DataFrame, arm: pd.Series | None) -> bool:
-    """Whether the values look like ids, and their rows come together or agree with each other."""
-    numeric = pd.api.types.is_numeric_dtype(column)
-    if column.isna().mean() > 0.05 or (numeric and (column.dropna().astype(float) % 1).any()):
-        return False
-    ids = pd.Series(column.dropna().unique())
-    if not max(MIN_REPEATS, len(column) / MAX_ROWS_EACH) <= len(ids) <= len(column) - MIN_REPEATS:
-        return False
-    if numeric:
-        counted = (np.diff(np.sort(ids)) == 1).mean() > 0.7 and not 1 < ids.min() < 100
-        if not (counted or ids.min() > 9999):
-            return False
-    elif not ids.astype(str).str.fullmatch(r"(?!\d+[-/.]\w+[-/.]\d+)\S*\d\S*").all():
-        return False
-    first, second = _pairs(column)
-    if arm is not None and _agreement(arm, first, second) >= 0.95:
-        return True
-    fixed = [
-        other.nunique()
-        for _, other in table.iloc[:, :200].items()
-        if _agreement(other, first, second) >= 0.9
-    ]
-    in_order = pd.Series(second - first).value_counts(normalize=True).max() > 0.95
-    return (len(fixed) > 2 and sorted(fixed)[-2] >= 10) or (arm is None and in_order)
+def _fingerprints(rows: pd.DataFrame) -> pd.Series:
+    return pd.util.hash_pandas_object(rows, index=False).astype(object)
 
 
-def _pairs(keys: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of each row that is followed by one with its key, and of those."""
-    codes = pd.factorize(keys)[0]
-    order = np.argsort(codes, kind="stable")
-    same = (np.diff(codes[order]) == 0) & (codes[order][1:] >= 0)
-    return order[:-1][same], order[1:][same]
-
-
-def _agreement(column: pd.Series, first: np.ndarray, second: np.ndarray) -> float:
-    """Cohen's kappa between the paired rows; 0 if too few could have disagreed."""
-    codes = pd.factorize(column)[0]
-    known = (codes[first] >= 0) & (codes[second] >= 0)
-    a, b = codes[first][known], codes[second][known]
-    by_chance = len(a) - (np.bincount(a) ** 2).sum() / max(len(a), 1)
-    return 1 - (a != b).sum() / by_chance if by_chance >= MIN_REPEATS * 0.75 else 0.0
+def _agreement(column: pd.Series, groups: pd.Series) -> float:
+    """Kappa between a row and the others of its group; 0 if too few could have disagreed."""
+    rows = pd.DataFrame({"group": pd.factorize(groups)[0], "value": pd.factorize(column)[0]})
+    rows = rows[(rows >= 0).all(axis=1)]
+    others = rows.groupby("group").transform("size") - 1
+    rows, others = rows[others > 0], others[others > 0]
+    disagreeing = 1 - (rows.groupby(["group", "value"]).transform("size") - 1) / others
+    by_chance = 1 - (rows["value"].value_counts(normalize=True) ** 2).sum()
+    repeats = len(rows) - rows["group"].nunique()
+    return 1 - disagreeing.mean() / by_chance if by_chance * repeats >= MIN_REPEATS * 0.75 else 0.0

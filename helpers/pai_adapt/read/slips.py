@@ -8,13 +8,19 @@ from pai_adapt.read.labels import label
 
 # How often a tail as heavy as Pareto's may open so wide a gap, judged from this many values.
 CHANCE, TAIL = 1e-4, 25
+MAX_CODE = 20
 
 
 def refuse_slips(column: pd.Series) -> None:
     """Stop at one or two values that lie further from the rest than the rest spreads."""
     values = np.sort(column.dropna().to_numpy(float))
     distinct = np.unique(values)
-    if len(values) < 20 or len(distinct) < 3:
+    # Small whole numbers are codes or grades, and one of them may well be rare.
+    if (
+        len(values) < 20
+        or len(distinct) < 3
+        or np.isin(distinct, range(-MAX_CODE, MAX_CODE + 1)).all()
+    ):
         return
     step = float(np.median(np.diff(distinct)[: max(len(distinct) // 2, 1)]))
     for sign, outliers in [(1, 1), (-1, 1), (1, 2)]:
@@ -29,13 +35,21 @@ def refuse_slips(column: pd.Series) -> None:
         blur = abs(np.arcsinh((sign * rest[-1] + step / 2) / origin) - sign * stretched[-2])
         k, gap = max(len(stretched) - 2, 1), outliers * (stretched[-1] - stretched[-2])
         excess = max((stretched[1:-1] - stretched[0]).sum() / k, blur)
-        well_filled_end = (rest == rest[-1]).sum() >= max(50, len(rest) / 4)
-        if (1 + gap / excess / k) ** -k < CHANCE / outliers**3 or (
-            well_filled_end and outliers == 1
-        ):
+        if (1 + gap / excess / k) ** -k < CHANCE / outliers**3:
             row, ends = column.index[column == sign * value][0], np.sort(sign * rest[[0, -1]])
             refuse_suspect(
                 column.name,
                 f"holds {label(sign * value)} in row {row}, while the others run from "
                 f"{ends[0]:g} to {ends[1]:g}. Correct it, or empty the cell",
             )
+
+
+def refuse_third_value(column: pd.Series) -> None:
+    """Stop if a stray value or two would turn a yes-or-no outcome into a score."""
+    counts = column.value_counts()
+    if len(counts) == 3 and counts.iloc[2] <= 2 and counts.iloc[1] >= 10:
+        refuse_suspect(
+            column.name,
+            f"holds {label(counts.index[2])} in row {column.index[column == counts.index[2]][0]}, "
+            "and otherwise only two values. Correct it, or empty the cell",
+        )

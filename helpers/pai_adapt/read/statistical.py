@@ -1,12 +1,15 @@
 """SPSS, Stata and SAS files, with what they say about their columns."""
 
 import re
+import warnings
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from pai_adapt.errors import InputError, listing, require_choice, require_extra
 from pai_adapt.read import labels
 
 FORMATS = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
@@ -28,7 +31,7 @@ def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
                 0.001
                 if re.match("%-?t[cC]", form)
                 else 1
-                if kind == "sav" or re.search("TIME|DT", form)
+                if kind == "sav" or re.search("TIME|AMPM|8601D[NTXZ]", form)
                 else 86400
             )
             seconds = table[name] * unit - (12_219_379_200 if kind == "sav" else 315_619_200)
@@ -46,6 +49,31 @@ def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
     ]
     table.attrs["value_labels"] = {name: _distinct(pairs) for name, pairs in coded.items() if pairs}
     return table
+
+
+def read_r(path: Path, name: str | int | None) -> pd.DataFrame:
+    """The data frame in an R file. A factor keeps its levels, and an ordered one its order."""
+    require_extra("rdata", "r")
+    import rdata
+
+    def dates(unit: str) -> Callable:
+        return lambda values, _: pd.to_datetime(
+            np.ma.filled(1.0 * values, np.nan), unit=unit
+        ).to_numpy()
+
+    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": dates("D"), "POSIXct": dates("s")}
+    with warnings.catch_warnings(action="ignore"):  # About classes such as a tibble's.
+        found = rdata.read_rds(path, constructor_dict=classes)
+    held = found if isinstance(found, dict) else {path.stem: found}
+    tables = {str(key): each for key, each in held.items() if isinstance(each, pd.DataFrame)}
+    if name is None and len(tables) != 1:
+        raise InputError(
+            f"{path.name!r} has the data frames {listing(tables)}. Choose one with sheet=."
+        )
+    require_choice(chosen := str(name or next(iter(tables))), tables, "data frame")
+    table = tables[chosen].rename(columns=str).reset_index(drop=True)
+    masked = [key for key, column in table.items() if str(column.dtype) in ("Int32", "boolean")]
+    return table.astype(dict.fromkeys(masked, float))
 
 
 def with_labels(column: pd.Series, names: dict[str, str], ordinal: bool) -> pd.Series:

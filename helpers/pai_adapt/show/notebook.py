@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 from IPython.display import Markdown, display
 from matplotlib import axes, figure
 
@@ -103,7 +104,7 @@ def _require_within(name: str, value: Any, limits: list | tuple[float, float]) -
 def _convert(name: str, value: object, kind: str) -> object:
     """papermill guesses types from spelling, so "false" arrives as text and a column "1" as 1."""
     if kind == "str":
-        return value if isinstance(value, list) else "" if value is None else str(value)
+        return _as_text_or_list(name, value)
     word = same_label(value)
     if kind == "bool":
         answer = answers([value, "yes"])[0]
@@ -114,3 +115,27 @@ def _convert(name: str, value: object, kind: str) -> object:
     except ValueError as error:
         wanted = "a whole number" if kind == "int" else "a number with a decimal point"
         raise InputError(f"{name} must be {wanted}, not {value!r}.") from error
+
+
+def _as_text_or_list(name: str, value: object) -> str | list[str]:
+    """A YAML list or mapping arrives as such from papermill's -y, and as text from its -p."""
+    if name == "output_dir" and isinstance(value, int | float):
+        raise InputError(
+            f"papermill read output_dir as the number {value}, which may have lost zeros. Pass it "
+            "with -r in place of -p."
+        )
+    if isinstance(value, str) and re.fullmatch(r"\[[^][]*\]|\{.*:.*\}", value):
+        try:
+            value = yaml.load(value, yaml.BaseLoader)  # It builds only text, lists and mappings.
+        except yaml.YAMLError as error:
+            raise InputError(f"{name} looks like YAML, but is none: {value!r}.") from error
+    if isinstance(value, dict):
+        sign = "=" if name == "where" else ":"
+        return [
+            f"{key}{sign}{'' if each is None else each}"
+            for key, items in value.items()
+            for each in (items if isinstance(items, list) else [items])
+        ]
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return "" if value is None else str(value)

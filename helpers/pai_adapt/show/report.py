@@ -5,13 +5,16 @@ import json
 import os
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 from IPython.display import display
 
+from pai_adapt.read.codebook import MIN_PATIENTS
+from pai_adapt.read.columns import match_columns, present_in
+from pai_adapt.read.labels import merges
 from pai_adapt.show import page
 from pai_adapt.show.blocks import Block, Csv, Facts, File, Table, is_empty
 from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, SUMMARY, Folder, shareable
@@ -70,12 +73,21 @@ class Report:
             self.folder.write(self.files)
 
 
-def reading_notes(table: pd.DataFrame) -> str:
-    """Which rows of a file were not data, and which cells held a missing code."""
-    notes = []
+def reading_notes(table: pd.DataFrame, used: Iterable[object] = ()) -> str:
+    """Rows that were no data, cells with a missing code, and merged spellings in `used` columns."""
+    notes, merged = [], []
     for key, topic in NOTES.items():
         if counts := [f"{name}: {n}" for name, n in table.attrs.get(key, {}).items() if n]:
             notes.append(f"{topic}: {'; '.join(counts)}.")
+    for name in match_columns(table, present_in(table, list(used))):
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            for typed, read, patients in merges(table[name]).to_numpy():
+                pair = f"{typed!r} as {read!r}" if patients >= MIN_PATIENTS else "two rare labels"
+                merged.append(f"{pair} in {name}")
+    if merged:
+        notes.append(
+            f"Read as one: {'; '.join(merged)}. To undo that, name the column in keep_spellings."
+        )
     return " ".join(notes)
 
 

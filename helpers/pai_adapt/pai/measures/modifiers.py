@@ -13,9 +13,11 @@ from scipy import special, stats
 from pai_adapt.pai.measures.effects import Adjusted, as_effect
 from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.regression import Design
+from pai_adapt.read.codebook import MIN_PATIENTS
 from pai_adapt.stats.intervals import Estimate, cluster_sums, degrees_of_freedom
 
 DRAWS = 1999
+COLUMNS = ["term", "arm", "effect", "low", "high", "p", "p_adjusted"]
 # Pairs are formed among this many of the most prognostic columns.
 MAX_PAIRED = 25
 # More independent units than this are pooled at random, which saves time and loses nothing.
@@ -34,9 +36,7 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
     raw = trial.arrays().raw
     X, tested = features.fit_transform(raw), features.level_ != np.inf
     if not tested.any() or len(trial) < 20:
-        return np.nan, pd.DataFrame(
-            columns=["term", "arm", "effect", "low", "high", "p", "p_adjusted"]
-        ).rename_axis("predictor")
+        return np.nan, pd.DataFrame(columns=COLUMNS).rename_axis("predictor")
     draws = _Draws(adjusted, np.random.default_rng(seed))
     # A predictor's own line rests on the patients who have it.
     lines = np.where(np.isnan(raw[:, features.source_]), np.nan, X)
@@ -56,10 +56,12 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
     ]
     smallest = stats.rankdata(-np.array(families), "max", axis=1).min(axis=0)
 
-    rows = {}
+    rows, recorded = {}, features.recorded(raw)
     for position, (source, own) in enumerate(zip(sources, members, strict=True)):
         arm, column = np.unravel_index(np.abs(z[:, 0, own]).argmax(), (len(z), len(own)))
         k = int(own[column])
+        if _fewest(recorded[:, k]) < MIN_PATIENTS:
+            continue  # Its effect would tell of these few patients' outcomes.
         row = draws.slope(int(arm), lines[:, k] * features.step(k))
         if freedom[position] > 1:
             row["p"] = special.chdtrc(freedom[position], squares[0, position])
@@ -68,8 +70,18 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
             "term": features.step_name(k),
             "arm": trial.arms[arm + 1],
         } | row
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictor")
+    table = (
+        pd.DataFrame.from_dict(rows, orient="index")
+        .reindex(columns=COLUMNS)
+        .rename_axis("predictor")
+    )
     return float(np.mean(smallest <= smallest[0])), table.sort_values(["p_adjusted", "p"])
+
+
+def _fewest(values: np.ndarray) -> int:
+    """The patients who have a value other than the commonest."""
+    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
+    return counts.sum() - counts.max()
 
 
 def _shapes(X: np.ndarray, features: Features, prognosis: np.ndarray) -> Iterator[np.ndarray]:
