@@ -46,7 +46,7 @@ def test_the_means_are_those_of_survfit(etype, means):
 def test_what_cannot_be_analysed_is_refused():
     with pytest.raises(InputError, match="followed to the horizon"):
         colon(1, horizon=3100)
-    with pytest.raises(InputError, match="'time' looks like a time that 'status' censors"):
+    with pytest.raises(InputError, match="'time' looks like a time to an event"):
         colon(1, outcome="time", time=None, horizon=None, better="higher")
     with pytest.raises(InputError, match="time and horizon"):
         colon(1, horizon=None)
@@ -236,7 +236,7 @@ def test_nothing_measured_later_reaches_the_rule():
         (lambda t: pd.concat([t, t[:1]], ignore_index=True), "twice for one patient"),
         (lambda t: t.assign(arm=t["week"] % 8), "changes within a patient"),
         (lambda t: t.query("week < 12"), "Unknown later visit"),
-        (lambda t: t.assign(week=t["week"].replace({4: "1 month"})), "order of the visits"),
+        (lambda t: t.assign(week=t["week"].replace({4: "soon"})), "order of the visits"),
     ],
 )
 def test_a_doubtful_long_file_is_refused(change, message):

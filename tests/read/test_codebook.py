@@ -6,8 +6,18 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from pai_adapt import InputError, Trial, adapt_curve, fit_rule, marker_risks, read_table
+from pai_adapt import (
+    InputError,
+    Trial,
+    adapt_curve,
+    evaluate_pai,
+    fit_rule,
+    marker_risks,
+    read_table,
+)
+from pai_adapt.pai import describe
 from pai_adapt.read.slips import refuse_slips
+from pai_adapt.show.report import reading_notes
 from pytest import approx
 
 N = 300
@@ -172,9 +182,100 @@ def test_the_rare_top_of_a_labelled_scale_follows_its_neighbours(through_spss, p
 
 
 @pytest.mark.parametrize("text", ["not assessed", "Refused", "Don't know", "unknown"])
-def test_a_label_can_say_that_a_value_is_missing(through_spss, text):
-    table = through_spss(changed("y", 55, ROW < 30), {"y": {55: text}})
+def test_a_label_that_says_missing_asks_and_changes_nothing(through_spss, text):
+    coded = changed("y", 55, ROW < 30), {"y": {55: text}}
+    with pytest.raises(InputError, match=f"'y' holds .{text}.*missing_codes="):
+        trial(through_spss(*coded))
+    assert trial(through_spss(*coded), accept="y").outcome.count() == 300
+    table = through_spss(*coded, {"missing_codes": f"y:{text}"})
     assert (trial(table).outcome.count(), table.attrs["blanked"]) == (270, {"y": 30})
+
+
+def test_patients_who_declined_are_not_missing(through_spss):
+    names = {"pre": {1: "Improved", 2: "Stable", 3: "Declined"}}
+    read = trial(through_spss(CLEAN.assign(pre=1 + ROW % 3), names)).predictors["pre"]
+    assert dict(read.value_counts()) == dict.fromkeys(names["pre"].values(), 100)
+
+
+def test_letters_are_not_taken_for_answers():
+    assert trial(CLEAN.assign(arm=np.resize(["C", "F", "N"], N))).arms == ["C", "F", "N"]
+    genotypes = CLEAN.assign(pre=np.resize(["AA", "Aa", "aa"], N))
+    with pytest.raises(InputError, match="spell them alike.*accept='pre'"):
+        trial(genotypes)
+    assert trial(genotypes, accept="pre").predictors["pre"].nunique() == 3
+    with pytest.raises(InputError, match="'Y', first in row 2, and 'yes'"):
+        trial(CLEAN.assign(smoker=np.resize(["yes", "no", "Y", "former"], N)))
+
+
+def test_a_merge_is_listed_and_can_be_undone(tmp_path):
+    changed("smoker", "Yes", (CLEAN["smoker"] == "yes") & (ROW < 60)).to_csv(tmp_path / "t.csv")
+    assert "'Yes' as 'yes' in smoker" in reading_notes(read_table(tmp_path / "t.csv"), ["smoker"])
+    table = read_table(tmp_path / "t.csv", keep_spellings="smoker")
+    assert reading_notes(table, ["smoker"]) == ""
+    assert trial(table, accept="smoker").predictors["smoker"].nunique() == 3
+
+
+def test_all_mistakes_come_in_one_stop():
+    table = changed("age", "forty").assign(pre=changed("pre", -99)["pre"], y=changed("y", 222)["y"])
+    with pytest.raises(InputError, match="3 things") as stop:
+        trial(table)
+    assert [item.split("'")[1] for item in stop.value.items] == ["age", "pre", "y"]
+
+
+def test_a_rare_code_among_small_whole_numbers_is_no_slip():
+    assert len(trial(CLEAN.assign(pre=np.where(ROW == 7, 4, ROW % 2)))) == N
+
+
+def test_no_stop_depends_on_the_order_of_the_rows_or_on_an_unused_column():
+    def stopped(table, **roles):
+        try:
+            trial(table, **roles)
+        except InputError as error:
+            return len(error.items)
+        return 0
+
+    rng, found = np.random.default_rng(0), []
+    for number, table in enumerate(
+        [CLEAN, CLEAN, changed("age", 450), *(make() for make in REPEATS.values())]
+    ):
+        roles = {"predictors": "smoker" if number == 1 else "age,pre,smoker"}
+        extras = {
+            "ward": np.arange(len(table)) // 4,
+            "status": rng.integers(0, 2, len(table)),
+            "note": "#REF!",
+        }
+        forms = [
+            table,
+            table.sort_values("arm"),
+            table.sort_values("y"),
+            table.sample(frac=1, random_state=rng),
+            table.assign(**extras),
+        ]
+        (stops,) = {stopped(form, **roles) for form in forms}
+        found.append(stops > 0)
+    assert found == [False, False] + [True] * 6
+
+
+def test_a_second_trial_of_other_patients_is_not_called_miscoded():
+    sites = CLEAN.assign(smoker=np.resize(["Ulm", "Jena", "Kiel", "Bonn", "Trier", "Gera"], N))
+    for table, first in [(CLEAN, CLEAN["age"] < 45), (sites, ROW % 6 < 3)]:
+        assert (
+            len(fit_rule(trial(table[first])).validate(trial(table[~first])).trial)
+            == (~first).sum()
+        )
+
+
+def test_no_baseline_figure_tells_of_a_few_patients():
+    table = CLEAN.assign(pre=pd.Series({3: 346.2}), smoker=np.where(ROW < 3, "yes", "no"))
+    read = trial(table, accept="pre")
+    shown = describe.baseline_table(read)
+    assert set(shown.loc["pre"]) == {"hidden"}
+    assert list(shown.loc["smoker = no"] == "hidden") == [
+        arm in set(table["arm"][:3]) for arm in read.arms
+    ]
+    result = evaluate_pai(read, repeats=1, n_jobs=1)
+    assert list(result.modifiers.index) == ["age"]
+    assert "346" not in describe.column_table(result).to_csv()
 
 
 def test_a_declared_code_is_found_in_single_precision(tmp_path):

@@ -284,6 +284,6 @@ def test_where_keeps_rows_and_counts_the_rest(read):
     text = "site,visit,y\na,1,1\nb,1,2\nc,1,3\na,2,4\n"
     table = read(text, where="visit=1, Site=A,site=b")
     assert (list(table["y"]), table.attrs["skipped"]["rows left out by where"]) == ([1, 2], 2)
-    for where, message in {"visit=3": "Unknown value", "visit>1": "column=value"}.items():
+    for where, message in {"visit=3": "Unknown value", "visit": "like site=A"}.items():
         with pytest.raises(InputError, match=message):
             read(text, where=where)

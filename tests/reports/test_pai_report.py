@@ -96,6 +96,7 @@ def test_everyone_left_out_is_named_three_times(run_report, table):
     assert ran.text.count(reasons) == 2
     assert reasons in ran.table("PROBAST items")["because"][2]
     assert "Missing values" not in ran.text
+    assert ran.table("PROBAST items")["rating"][2] == "N"
     assert "in the gain (B: 1)" in ran.text
 
 
@@ -211,6 +212,7 @@ def test_a_time_to_event(run_report):
     ran = run_report(
         "pai", data=colon, where="etype=1", predictors="age,nodes", compare="all", **roles, **QUICK
     )
+    assert ran.table("PROBAST items")["rating"][2] == "Y"
     assert ran.table("outcome by arm").loc["Obs", "mean"] == approx(1095.9845, abs=5e-5)
     (curves,) = [block.drawn for block in ran.blocks if getattr(block, "name", "") == "survival"]
     tick, rows = curves.get_xticks()[2], colon.query("etype == 1")
@@ -247,3 +249,15 @@ def test_repeated_visits(run_report):
         )
         == 100
     )
+    for new in (long.drop(columns="treatment"), long.query("month == 'bdi.0m'")):
+        advised = run_report("apply", rule=str(ran.folder / "rule.json"), data=new)
+        expected = load_rule(ran.folder / "rule.json").recommend(wide.assign(bdi=wide["bdi.0m"]))
+        assert list(advised.csv("recommendations")["advantage"]) == approx(
+            list(expected["advantage"])
+        )
+
+
+def test_a_second_trial_that_shares_patients_with_the_first_stops(run_report, table):
+    others = simulate_trial((100, 100), individual_sd=7, n_predictors=12, seed=1).table
+    with pytest.raises(InputError, match="20 patients of the second trial"):
+        run_report("pai", data=table, validation_data=pd.concat([others, table[:20]]), **ROLES)
