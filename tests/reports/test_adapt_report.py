@@ -115,7 +115,7 @@ def test_settings_that_cannot_work_are_refused(run_report, data, settings, messa
         run_report("adapt", data=data, outcome="y", risks="new", **settings)
 
 
-@pytest.mark.parametrize("name", ["patient_id", "Fall"])
+@pytest.mark.parametrize("name", ["patient_id", "USUBJID"])
 def test_several_lesions_need_a_cluster(run_report, data, name):
     settings = {
         "data": data[:800].assign(**{name: np.arange(800) // 8 + 1}),
