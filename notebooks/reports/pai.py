@@ -27,6 +27,7 @@ id: str = ""  # the column that identifies patients
 event: str = ""  # the label of the event, unless 1/0 or yes/no; for a time, one or several
 time: str = ""  # for a time to event: the column of follow-up times, or two of dates
 horizon: float = None  # the time up to which event-free time counts
+time_unit: str = ""  # what the times are in, such as days
 censored: str = ""  # the labels for censoring, unless 0 or no
 competing: str = ""  # the labels for endings that do no harm
 visit: str = ""  # the column of visits, in a long file; name the patient with id
@@ -88,7 +89,7 @@ from pai_adapt.pai.measures.benefit import (
     overlap,
     smallest_detectable_gain,
 )
-from pai_adapt.show.blocks import Csv, Facts, Figure, File, Fold, Heading, Table, Text
+from pai_adapt.show.blocks import Csv, Facts, Figure, File, Heading, Table, Text
 from pai_adapt.show.notebook import start
 from pai_adapt.show.report import Report, reading_notes
 
@@ -116,79 +117,66 @@ with on_cluster(scheduler):
     results = compare_pipelines(trial, inputs.pipelines, folds, repeats or None, seed, n_jobs)
 result = results[pipeline]
 
+# %% [markdown]
+# The report opens with what goes into the paper: three answers, a table and a forest plot.
+
 # %%
 example = (
     "These data are simulated. No file was given, so this is an example in which the better arm "
     "depends on age and anxiety sensitivity (asi)."
 )
-digits = narrative.digits(result)
+digits, first = narrative.digits(result), trial.arms[0]
+caption = (
+    f"Results for {trial.kind.description}. The adjusted effect is for all analysed patients; the "
+    "other measures are unadjusted, among those with an outcome."
+)
+if "competing" in " ".join(trial.attendance):
+    caption += " Hazard ratios are cause-specific."
 report.add(
     Text("" if data else example),
-    Heading("Verdict"),
-    Text(narrative.verdict_text(result), lead=True),
+    Text(narrative.effect_text(result), True, "Which arm is better on average?"),
+    Text(narrative.heterogeneity_text(result), True, "Does that differ between patients?"),
+    Text(narrative.verdict_text(result), True, "Does personalising gain anything?"),
     Text(narrative.shares_text(own_advice)),
-    Text(narrative.dropped_text(result)),
     Text(narrative.patients_text(result)),
+    Text("" if randomised else "All of this assumes that the predictors hold every confounder."),
+    Table(describe.results_table(result), caption, folded=len(trial.arms) > 3),
     Facts({**result.summary, "verdict": result.verdict, "simulated": not data}),
-    Heading("The average effect"),
-    Text(narrative.effect_text(result)),
-    Table(
-        describe.effects_table(result), "The outcome by arm, and each arm minus the first.", digits
-    ),
-    Table(
-        describe.sizes_table(result),
-        f"Against {trial.arms[0]}. The adjusted effect is for all analysed patients. The "
-        "conventional measures are unadjusted, among the patients with an outcome."
-        + (" The hazard ratio is cause-specific, up to the horizon." if time else ""),
-    ),
     Csv("effects", result.effects),
     Csv("effect_sizes", result.effect_sizes),
+    Csv("modifiers", result.modifiers),
+    Csv("arms", result.arms),
 )
+if len(result.modifiers):
+    caption = (
+        "How the effect changes with the leading predictors, each taken alone, with 95% intervals. "
+        "The p-values allow for the search among all predictors."
+    )
+    report.add(Figure(plots.plot_modifiers(result), "modifiers", caption))
 if time:
     report.add(Figure(plots.plot_survival(trial), "survival", "Freedom from the event, by arm."))
 
-# %% [markdown]
-# Whether the effect differs between patients is an easier question than whether a rule gains. It
-# needs no rule, so its answer is the same for every pipeline.
-
 # %%
-report.add(Heading("Does the effect differ?"), Text(narrative.heterogeneity_text(result)))
-if len(result.modifiers):
+if validation_data:
     report.add(
-        Figure(
-            plots.plot_modifiers(result),
-            "modifiers",
-            "How the effect changes with the leading predictors, each taken alone, with 95% "
-            "intervals. The p-values allow for the search among all predictors.",
+        Text(
+            narrative.verdict_text(external), True, "Does the final rule help in the second trial?"
         ),
-        Figure(
-            plots.plot_effects_by_risk(result),
-            "effects_by_risk",
-            "The effect by quarter of baseline risk, with 95% intervals.",
-        ),
-        Csv("modifiers", result.modifiers),
-        Csv("effects_by_risk", result.effects_by_risk),
+        Facts({"external": {**external.summary, "verdict": external.verdict}}),
     )
-
-# %%
-report.add(Csv("arms", result.arms))
-if result.testable:
-    smallest = smallest_detectable_gain(result)
-    report.add(
-        Heading("The gain"),
-        Figure(
-            plots.plot_gain(result),
-            "gain",
-            "What following the rule gains per patient, with 90% intervals. Positive is good.",
-        ),
-        Table(
-            describe.arms_table(result),
-            "Over all repetitions: the share of held-out patients recommended each arm, how often "
-            "training found it best for all, and the gain over giving it to all.",
-            digits,
-        ),
-        Text(narrative.power_text(result, smallest)),
-        Facts({"smallest_detectable_gain": smallest}),
+    report.fold(
+        "The second trial",
+        Text(narrative.patients_text(external)),
+        Table(describe.results_table(external), "Results in the second trial."),
+        Figure(plots.plot_gain(external), "external_gain", "The gain there, with 90% intervals."),
+    )
+if new_patients:
+    report.fold(
+        "New patients",
+        Text(narrative.advice_text(rule, advice)),
+        Text(reading_notes(inputs.new_patients, trial.predictors)),
+        Table(describe.advice_table(advice), "The advice. Its rows are in recommendations.csv."),
+        Csv("recommendations", with_ids(advice, inputs.new_patients, id)),
     )
 
 # %% [markdown]
@@ -197,7 +185,7 @@ if result.testable:
 
 # %%
 equation, agreement = rule_equation(rule, trial)
-tree, first = rule_tree(trial, seed), trial.arms[0]
+tree = rule_tree(trial, seed)
 weights = equation.map(lambda w: np.format_float_positional(w, trim="-").replace("-", "−"))
 scores = rule_scores(trial, [*tree["if"], *(equation.index if pipeline != "simple" else [])])
 as_equation = [
@@ -216,72 +204,122 @@ as_tree = [
     Text("The apply command follows this tree exactly, after filling in any missing values."),
     Table(tree, "The rule, as a tree.", digits),
 ]
+title = "The rule"
 statement = [*(as_tree if pipeline == "simple" else as_equation), Table(scores, "The scores.")]
 if own_advice["recommended"].nunique() == 1:
     statement = [Text(f"Give everyone {own_advice['recommended'].mode()[0]!r}.")]
 elif result.verdict != "helps":
-    warning = "This rule is not shown to help, so it is no basis for treating anyone."
-    statement = [Fold(warning, statement)]
+    title = "The rule: not shown to help, so no basis for treating anyone"
 try:
     saved = [File("rule.json", rule.to_json()), Text("The rule is saved in rule.json.")]
 except InputError as refusal:
     saved = [Text(str(refusal))]
-report.add(Heading("The rule"), *statement, *saved)
+report.fold(title, *statement, *saved, Text(narrative.dropped_text(result)))
 report.add(Facts({"equation_agreement": agreement}), Csv("equation", equation), Csv("tree", tree))
 
 # %%
-columns = describe.column_table(result)
-baseline = describe.baseline_table(trial)
-patients = result.patients
-report.add(
-    Heading("Patients and predictors"),
+if result.testable:
+    smallest = smallest_detectable_gain(result)
+    report.fold(
+        "The gain in detail",
+        Text(narrative.power_text(result, smallest)),
+        Figure(plots.plot_gain(result), "gain", "The gain per patient, with 90% intervals."),
+        Table(
+            describe.arms_table(result),
+            "Over all repetitions of cross-validation: the share of held-out patients recommended "
+            "each arm, how often training found it best for all, and the gain over it.",
+            digits,
+        ),
+        Facts({"smallest_detectable_gain": smallest}),
+    )
+if len(result.modifiers):
+    caption = "The effect by quarter of baseline risk, with 95% intervals."
+    report.fold(
+        "The effect by baseline risk",
+        Figure(plots.plot_effects_by_risk(result), "effects_by_risk", caption),
+        Csv("effects_by_risk", result.effects_by_risk),
+    )
+if result.testable and len(trial) >= 20:
+    fifths = {arm: benefit_calibration(result, arms=[first, arm]) for arm in trial.arms[1:]}
+    figures = [
+        Figure(
+            plots.plot_benefit_calibration(table),
+            f"calibration_{number}",
+            f"By fifths of predicted benefit, with 90% intervals. Above 0, {arm} is better than "
+            f"{first}. Points near the diagonal mean that the predictions hold.",
+        )
+        for number, (arm, table) in enumerate(fifths.items(), 1)
+    ]
+    stacked = pd.concat(fifths, names=["arm", None]).droplevel(1)
+    report.fold("Calibration of benefit", *figures, Csv("calibration", stacked))
+
+# %%
+columns, baseline = describe.column_table(result), describe.baseline_table(trial)
+flow, patients = trial.flow.join(trial.attendance.astype(object)), result.patients
+report.fold(
+    "Patients and predictors",
     Text(reading_notes(inputs.table, [treatment, outcome, cluster, visit, *trial.predictors])),
     Table(
-        trial.flow.rename(columns={"left_out": "left out"}).join(trial.attendance.astype(object)),
+        flow.rename(columns={"left_out": "left out"}),
         "Patient flow. Those left out are not in a compared arm.",
     ),
-    Table(columns, "How each predictor was read, and why it was dropped if it was.", folded=True),
     Table(
         baseline,
-        "Baseline by arm, among analysed patients: mean (SD) or number (%). Figures that "
-        "would tell of fewer than five patients are hidden.",
-        folded=len(baseline) > 25,
+        "Baseline by arm, among analysed patients: mean (SD) or number (%). Figures that would "
+        "tell of fewer than five patients are hidden.",
     ),
-    Csv("flow", trial.flow.join(trial.attendance)),
+    Table(columns, "How each predictor was read, and why it was dropped if it was."),
+    Csv("flow", flow),
     Csv("predictors", columns),
     Csv("baseline", baseline),
 )
 if not randomised:
     patients = pd.concat([patients, overlap(result)], axis=1)
-    report.add(
+    report.fold(
+        "Overlap and balance",
+        Text(narrative.confounding_text(result, patients["clipped"].sum())),
         Figure(
             plots.plot_overlap(patients[f"propensity_{trial.arms[-1]}"], trial.treatment),
             "overlap",
             "Overlap: where one group has no patients, the records cannot compare the arms.",
         ),
-        Text(narrative.confounding_text(result, patients["clipped"].sum())),
         Table(
             balance(result),
             "Balance: the largest gap between arms, in SDs, before and after weighting.",
-            folded=True,
         ),
         Facts({"n_clipped": patients["clipped"].sum()}),
     )
 report.add(Csv("patients", with_ids(patients, inputs.table, id)))
 
 # %%
+report.add(Csv("drivers", driver_table(result)))
+if shap:
+    explained = shap_values(rule, trial.predictors, seed=seed)
+    figures = [
+        Figure(
+            plots.plot_shap(values), f"shap_{k}", f"SHAP values for '{target}' in the final rule."
+        )
+        for k, (target, values) in enumerate(explained.items(), 1)
+    ]
+    stacked = pd.concat(explained, names=["target"])
+    report.fold("What the model leans on", *figures, Csv("shap", stacked))
+
+# %% [markdown]
+# The PAI paper's own metrics are open for its own pipelines.
+
+# %%
 by_arm = {
     arm: result.summary[[f"cohens_d_arm_{arm}", f"share_significant_arm_{arm}"]].tolist()
     for arm in trial.arms
 }
-report.add(
-    Heading("The PAI paper's metrics"),
+metrics = [
     Text(
-        "These compare patients who happened to receive their predicted best arm with those who "
-        "did not. The comparison also comes out significant when one arm is better for everyone, "
-        "so it does not show that personalising helps. It ignores confounding and clusters."
+        "These compare patients who happened to receive their predicted best arm with the rest. "
+        "They differ also when one arm is better for all, and ignore confounding and clusters."
     ),
     Table(describe.paper_table(results), "Means over repetitions (SD). A dash is undefined."),
+]
+details = [
     Table(
         pd.DataFrame(by_arm, ["Cohen's d", "share significant"]),
         "The same comparison within each arm, where it also reflects prognosis.",
@@ -293,60 +331,22 @@ report.add(
         "Outcomes of patients who did and did not receive their predicted best arm, on average "
         "over the repetitions, with 95% intervals.",
     ),
-    Csv("repetitions", result.repetitions),
-)
+]
+if pipeline in ("direct", "simple"):
+    report.fold("The PAI paper's metrics", *metrics, *details)
+else:
+    report.add(Heading("The PAI paper's metrics"), *metrics)
+    report.fold("Those metrics in detail", *details)
 summaries = {name: {**each.measures, "verdict": each.verdict} for name, each in results.items()}
-report.add(Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")))
-
-# %%
-if result.testable and len(trial) >= 20:
-    others = trial.arms[1:]
-    fifths = {arm: benefit_calibration(result, arms=[first, arm]) for arm in others}
-    report.add(
-        Heading("Calibration of benefit"),
-        Csv("calibration", pd.concat(fifths, names=["arm", None]).droplevel(1)),
-    )
-    for number, (arm, table) in enumerate(fifths.items(), 1):
-        caption = (
-            f"The benefit of {arm} over {first}, by fifths of predicted benefit, with 90% "
-            "intervals. Points near the diagonal mean that the predictions hold."
-        )
-        report.add(Figure(plots.plot_benefit_calibration(table), f"calibration_{number}", caption))
-
-# %%
-report.add(Csv("drivers", driver_table(result)))
-if shap:
-    explained = shap_values(rule, trial.predictors, seed=seed)
-    report.add(
-        Heading("What the model leans on"), Csv("shap", pd.concat(explained, names=["target"]))
-    )
-    for number, (target, values) in enumerate(explained.items(), 1):
-        caption = f"SHAP values for '{target}' in the rule fitted to all patients."
-        report.add(Figure(plots.plot_shap(values), f"shap_{number}", caption))
-
-# %%
-if validation_data:
-    report.add(
-        Heading("External validation"),
-        Text("The rule fitted to all patients was tested, unchanged, in the second trial."),
-        Text(narrative.verdict_text(external), lead=True),
-        Text(narrative.patients_text(external)),
-        Figure(plots.plot_gain(external), "external_gain", "The gain there, with 90% intervals."),
-        Facts({"external": {**external.summary, "verdict": external.verdict}}),
-    )
-if new_patients:
-    report.add(
-        Heading("New patients"),
-        Text(narrative.advice_text(rule, advice)),
-        Text(reading_notes(inputs.new_patients, trial.predictors)),
-        Table(describe.advice_table(advice), "The advice. Its rows are in recommendations.csv."),
-        Csv("recommendations", with_ids(advice, inputs.new_patients, id)),
-    )
-
-# %%
 report.add(
-    Heading("For the manuscript"),
-    Table(describe.probast_items(result), "PROBAST items that this run can answer."),
+    Csv("repetitions", result.repetitions),
+    Csv("pipelines", pd.DataFrame(summaries).T.rename_axis("pipeline")),
+)
+
+# %%
+report.fold(
+    "For the manuscript",
     Text(narrative.methods_text(result)),
+    Table(describe.probast_items(result), "PROBAST items that this run can answer."),
 )
 report.save()

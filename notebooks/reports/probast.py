@@ -82,13 +82,9 @@ given = ratings[asked.index].dropna(axis=1, how="all")
 # Two narrow figures stay readable on a phone and on paper, where one wide one would not.
 halves = [given.filter(regex=domains) for domains in ["^q[123]", "^q4"]]
 shown = {"judgements": [judged], "answers": [half for half in halves if not half.empty]}
-# As many rows as an A4 page holds, once the longest label is wrapped.
-longest = ratings.index.str.len().max()
-per_page = 30 if longest <= 28 else 25 if longest <= 48 else 12
 report.add(Heading("Ratings by analysis"))
 for name, tables in shown.items():
-    starts = range(0, len(ratings), per_page)
-    pages = [table[first : first + per_page] for table in tables for first in starts]
+    pages = [part for table in tables for part in plots.pages(table)]
     for page, cells in enumerate(pages, 1):
         lights = plots.plot_traffic_lights(cells)
         report.add(Figure(lights, f"{name}_{page}", f"{name.capitalize()} for each analysis."))

@@ -36,6 +36,7 @@ class Inputs:
     outcome: pd.Series
     design: Design
     harm: dict[str, float]
+    accepted: list[str]
     thresholds: np.ndarray
     chosen: np.ndarray
     top: float
@@ -92,7 +93,9 @@ def read_inputs(settings: Settings) -> Inputs:
         if len(unread) < len(risks.columns):
             read_cohort(risks.drop(columns=unread), outcome, design)
     harm = columns.amounts_by_name(settings["harm"], risks, "harm")
-    return Inputs(table, risks, markers, outcome, design, harm, *_thresholds(settings, risks))
+    return Inputs(
+        table, risks, markers, outcome, design, harm, exempt, *_thresholds(settings, risks)
+    )
 
 
 def _table(settings: Settings) -> pd.DataFrame:

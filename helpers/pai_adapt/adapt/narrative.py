@@ -27,7 +27,7 @@ METRICS = {
     "mean_risk": "mean predicted risk",
 }
 # Calibration is markedly off beyond this ratio, either way.
-MARKED, TIED = 1.25, 1e-12
+MARKED, TIED = 1.1, 1e-12
 MAX_NAMED = 3
 FAULTS = {
     "observed_expected": ("high", "low"),
@@ -142,7 +142,10 @@ def cohort_text(curve: pd.DataFrame, settings: Mapping[str, Any], design: Design
         units = (
             f"rows in {pd.Series(design['cluster']).nunique():,} clusters ({settings['cluster']})"
         )
-    source = f"by time {settings['horizon']:g}" if settings["time"] else "observed"
+    source = "observed"
+    if settings["time"]:
+        horizon, unit = f"{settings['horizon']:g}", settings["time_unit"]
+        source = f"by {horizon} {unit}" if unit else f"by time {horizon}"
     return (
         f"This rests on {n:,.0f} {units}; {left_out:,.0f} incomplete ones were left out. The risk "
         f"of the event ({settings['outcome']}: {settings['event'] or '1 or yes'}) is "

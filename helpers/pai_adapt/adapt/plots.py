@@ -54,15 +54,22 @@ def plot_decision_curve(
     return ax
 
 
-def plot_difference(differences: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The output of `adapt_difference`, shaded with its band or else its pointwise interval."""
+def plot_difference(
+    differences: pd.DataFrame, ax: Axes | None = None, models: Iterable[object] = ()
+) -> Axes:
+    """The output of `adapt_difference`, shaded with its band or else its pointwise interval.
+
+    Given all the `models` in order, each keeps the colour that it has in the other figures.
+    """
     ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
     pairs = differences["model"].astype(str) + " − " + differences["reference"].astype(str)
     if differences["reference"].nunique() == 1 and pairs.str.len().max() > 40:
         pairs = differences["model"]
     shading = "band_" if "band_low" in differences else ""
-    _draw_models(ax, differences.assign(model=pairs), "difference", shading)
+    places = {model: place for place, model in enumerate(models)}
+    numbers = dict(zip(pairs, differences["model"].map(places), strict=True)) if places else None
+    _draw_models(ax, differences.assign(model=pairs), "difference", shading, numbers)
     ax.set(xlabel=THRESHOLD, ylabel="Difference in observed ADAPT")
     return ax
 
@@ -130,9 +137,11 @@ def _first_model(curve: pd.DataFrame) -> pd.DataFrame:
     return curve[curve["model"] == curve["model"].iloc[0]].sort_values("threshold")
 
 
-def _draw_models(ax: Axes, table: pd.DataFrame, column: str, shading: str | None) -> None:
+def _draw_models(
+    ax: Axes, table: pd.DataFrame, column: str, shading: str | None, numbers: dict | None = None
+) -> None:
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
-        rows, look = rows.sort_values("threshold"), line(number)
+        rows, look = rows.sort_values("threshold"), line(numbers[model] if numbers else number)
         marker = "o" if len(rows) < 5 else None
         ax.plot(rows["threshold"], rows[column], label=plain(model, 48), marker=marker, **look)
         if (

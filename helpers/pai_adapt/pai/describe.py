@@ -2,9 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
+from itertools import combinations
 
 import pandas as pd
 
+from pai_adapt.pai.measures.sizes import effect_sizes
 from pai_adapt.pai.outcomes import TimeToEvent
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import NO_ARM, Trial
@@ -118,8 +121,8 @@ def effects_table(result: PaiResult) -> pd.DataFrame:
     return table.assign(effect=table["effect"].where(table["low"].notna())).rename(columns=names)
 
 
-def sizes_table(result: PaiResult) -> pd.DataFrame:
-    """Our adjusted effect of each arm against the first, and the conventional ones beneath it."""
+def results_table(result: PaiResult) -> pd.DataFrame:
+    """For a journal: each arm's outcome, every pair's effect sizes, and the gain."""
     trial, digits, rows = result.trial, digits_for(result.trial.outcome), {}
     timed = isinstance(trial.kind, TimeToEvent)
     names = {
@@ -130,19 +133,48 @@ def sizes_table(result: PaiResult) -> pd.DataFrame:
         "odds_ratio": "odds ratio",
         "hazard_ratio": "hazard ratio",
     }
-    for arm in trial.arms[1:]:
-        ours = result.effects.loc[arm, ["effect", "low", "high"]]
-        rows[arm, f"adjusted {trial.kind.contrast}"] = [number(value, digits) for value in ours]
-        for measure, size in result.effect_sizes.loc[arm].iterrows():
+
+    def with_interval(values: Iterable[float], digits: int) -> str:
+        return "{} ({} to {})".format(*(number(value, digits) for value in values))
+
+    for position, (arm, row) in enumerate(result.effects.iterrows()):
+        known = trial.history.iloc[:, -1][trial.arm == position].count()
+        group = f"{arm} (n = {known:,})"
+        if "events" in row:
+            share = 1 - row["event_free"] if timed else row["mean"]
+            rows[group, "events (risk)"] = f"{row['events']:,.0f} ({share:.1%})"
+        if timed:
+            rows[group, "restricted mean"] = number(row["mean"], digits)
+        elif "sd" in row:
+            rows[group, "mean (SD)"] = (
+                f"{number(row['mean'], digits)} ({number(row['sd'], digits)})"
+            )
+    for rival, arm in combinations(range(len(trial.arms)), 2):
+        pair, ours = (
+            f"{trial.arms[arm]} against {trial.arms[rival]}",
+            result.adjusted.effect(arm, rival),
+        )
+        rows[pair, f"adjusted {trial.kind.contrast}"] = with_interval(
+            map(ours.__getitem__, ["effect", "low", "high"]), digits
+        )
+        for measure, size in effect_sizes(trial, arm, rival).items():
             shown = {"mean_difference": digits, "risk_difference": 3}.get(measure, 2)
-            rows[arm, names[measure]] = [number(value, shown) for value in size]
-    index = pd.MultiIndex.from_tuples(rows, names=["arm", "measure"])
-    return pd.DataFrame(rows.values(), index, ["estimate", "95% low", "95% high"])
+            rows[pair, names[measure]] = with_interval(size, shown)
+    gain = result.measures[["gain", "gain_low", "gain_high"]]
+    if result.testable and number(gain["gain_low"], digits) != number(gain["gain_high"], digits):
+        rows["the rule", "gain (90% interval)"] = with_interval(gain, digits)
+    table = (
+        pd.Series(rows, name="estimate (95% interval)")
+        .rename_axis(["group", "measure"])
+        .reset_index()
+    )
+    return table.assign(group=table["group"].mask(table["group"].duplicated(), ""))
 
 
 def arms_table(result: PaiResult) -> pd.DataFrame:
     """Per arm: how often it is recommended, and the rule's gain over giving it to all."""
-    arms = result.arms
+    arms = result.arms.copy()
+    arms.loc[arms["share_recommended"] == 1, ["gain", "gain_low", "gain_high"]] = None
     shares = (
         arms[["share_recommended", "share_best"]]
         .map("{:.1%}".format)
@@ -187,7 +219,7 @@ def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
         gain, low, high = (number(summary[f"gain{end}"], digits) for end in ["", "_low", "_high"])
         cells["gain"] = gain
         cells["its 90% interval"] = "–" if not result.testable else f"{low} to {high}"
-        if summary["share_switched"] == 0 and result.testable:
+        if low == high and result.testable:
             cells |= {"gain": "none", "its 90% interval": "one arm for all"}
         table[f"{name} (biased)" if result.leaky else name] = cells
     return pd.DataFrame(table)
@@ -200,33 +232,47 @@ def probast_items(result: PaiResult) -> pd.DataFrame:
     terms = trial.predictors.shape[1] + (levels - 2).clip(lower=0).sum()
     size, unit = trial.kind.size(trial.outcome)
     enough = f"{size / terms:.1f} {unit} per candidate term; {PATIENTS_PER_PREDICTOR} are asked for"
-    scheme = (
-        "low" if repeats > 1 and len(trial) > 100 else "medium",
-        f"k-fold; repetitions: {repeats}",
+    pipeline, scheme = result.pipeline, ("high", "leave-one-out")
+    if pipeline.validation == "k-fold":
+        scheme = (
+            "low" if repeats > 1 and len(trial) > 100 else "medium",
+            f"k-fold; repetitions: {repeats}",
+        )
+    leakage = (
+        ("high", f"{pipeline.leakage} saw all patients")
+        if result.leaky
+        else ("low", "every step is fitted inside the fold")
     )
-    leakage = "low", "every step is fitted inside the fold"
-    if result.leaky:
-        scheme, leakage = ("high", "leave-one-out"), ("high", "selection saw all patients")
-    imputed = (
-        "predictors were imputed within each fold"
-        if trial.predictors.isna().any(axis=None)
-        else "no predictor was missing"
-    )
+    handling = "Y", "no continuous predictor is cut into groups beforehand"
+    if pipeline.model.imitates_direct:
+        handling = "PN", "the tree cuts continuous predictors at points found in the data"
+    gaps = []
+    if trial.predictors.isna().any(axis=None):
+        gaps.append(
+            f"predictors were imputed {'before validation' if result.leaky else 'within each fold'}"
+        )
     if trial.outcome.isna().any():
-        imputed += "; missing or censored outcomes were modelled"
+        gaps.append("missing or censored outcomes were modelled")
+    missing = (
+        ("PN" if result.leaky else "PY", "; ".join(gaps)) if gaps else ("Y", "nothing was missing")
+    )
     rows = [
         ("4.1 sample size", _yes(size >= PATIENTS_PER_PREDICTOR * terms), enough),
-        ("4.2 predictor handling", "Y", "continuous predictors enter on their own scale"),
+        ("4.2 predictor handling", *handling),
         (
             "4.3 everyone analysed",
             _yes(NO_ARM not in trial.flow.index),
             f"left out: {lost or 'none'}",
         ),
-        ("4.4 missing data", "PN" if result.leaky else "PY", imputed),
+        ("4.4 missing data", *missing),
         ("4.5 no univariable selection", "Y", "predictors are weighed jointly"),
         ("4.8.1 validation", *scheme),
         ("4.8.2 leakage", *leakage),
-        ("4.8 overfitting", _yes(not result.leaky), "follows from 4.8.1 and 4.8.2"),
+        (
+            "4.8 overfitting",
+            _yes("high" not in (scheme[0], leakage[0])),
+            "follows from 4.8.1 and 4.8.2",
+        ),
     ]
     return pd.DataFrame(rows, columns=["item", "rating", "because"])
 

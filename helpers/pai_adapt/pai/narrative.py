@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import listing
 from pai_adapt.pai.describe import digits_for, exclusions, p_value
 from pai_adapt.pai.measures.benefit import POWER, balance, patients_to_confirm
-from pai_adapt.pai.measures.modifiers import DRAWS
+from pai_adapt.pai.measures.modifiers import DRAWS, one_odds_ratio_explains
+from pai_adapt.pai.measures.sizes import effect_sizes
 from pai_adapt.pai.models.training import CLIP_FRACTION
-from pai_adapt.pai.outcomes import TimeToEvent
+from pai_adapt.pai.outcomes import Binary, TimeToEvent
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.rule import Rule
 from pai_adapt.pai.trial import Trial
@@ -21,6 +24,7 @@ from pai_adapt.stats.intervals import ALPHA
 
 # The best single arm is named if this share of the training folds chose it.
 AGREED = 0.9
+MAX_NAMED = 3
 
 
 def digits(result: PaiResult) -> int:
@@ -55,8 +59,7 @@ def verdict_text(result: PaiResult) -> str:
     if not result.testable:
         return "No verdict: under leave-one-out, the test of the gain errs too often. Use k-fold."
     measures, arms = result.measures, result.arms
-    best, agreed = arms["share_best"].idxmax(), arms["share_best"].max() >= AGREED
-    folds = ", ".join(f"{arm!r} in {share:.0%}" for arm, share in arms["share_best"].items())
+    best, folds = arms["share_best"].idxmax(), _best_in_folds(result)
     if measures["share_switched"] == 0:
         arm = repr(best) if arms["share_best"].max() == 1 else f"{folds} of the training folds"
         return (
@@ -64,80 +67,129 @@ def verdict_text(result: PaiResult) -> str:
             "personalise and there is no gain to test. That does not prove that all patients "
             "respond alike."
         )
-    rival = "the best single arm in training" + (f", {best!r}" if agreed else "")
-    shares = " and ".join(
-        f"{arm!r} for {share:.1%}" for arm, share in arms["share_recommended"].items()
-    )
-    net = " and net of costs" if result.trial.cost.any() else ""
     sentences = [
         "No gain is shown for this rule."
         if result.verdict == "no gain shown"
         else f"This rule {result.verdict}.",
-        f"Against giving everyone {rival}, its gain per patient, {result.trial.kind.unit}{net}, "
-        f"is {interval(result, measures, 'gain')}.",
-        f"It recommends {shares} of patients."
-        if len(result.fits) == 1
-        else f"The rules learnt in cross-validation recommended {shares} of held-out patients.",
+        *_gain_sentences(result),
     ]
-    if not agreed or not arms["gain"].min() - 1e-9 <= measures["gain"] <= arms["gain"].max() + 1e-9:
-        sentences.append(
-            f"The arms are close, and training folds differed on the best ({folds}). The winner in "
-            "training then tends to lose among the held-out patients, so this gain can exceed "
-            "the gain over each fixed arm."
-        )
-    if result.verdict == "no gain shown":
-        unbeaten = f"But it is not estimated to beat giving everyone {arms['gain'].idxmin()!r}."
-        sentences.append(
-            unbeaten if measures["gain_low"] > 0 else "That does not prove that no rule could help."
-        )
+    if result.verdict == "no gain shown" and measures["gain_low"] > 0:
+        sentences.append(f"It is not estimated to beat giving everyone {arms['gain'].idxmin()!r}.")
+    elif result.verdict == "no gain shown":
+        sentences.append("That does not prove that no rule could help.")
     return " ".join(sentences)
+
+
+def _gain_sentences(result: PaiResult) -> Iterator[str]:
+    measures, arms = result.measures, result.arms
+    best, agreed = arms["share_best"].idxmax(), arms["share_best"].max() >= AGREED
+    if amount(measures["gain_low"], result) == amount(measures["gain_high"], result):
+        yield "It moved too few patients from the best single arm for a gain to be measured."
+        return
+    net = " and net of costs" if result.trial.cost.any() else ""
+    per_patient = f"its gain per patient, {result.trial.kind.unit}{net}, is"
+    if measures["gain"] > arms["gain"].max() + 1e-9 and not agreed:
+        hardest = arms["gain"].idxmin()
+        values = {
+            f"gain{end}": measures[f"gain{end}_vs_{hardest}"] for end in ["", "_low", "_high", "_p"]
+        }
+        smaller = interval(result, values, "gain")
+        yield f"Against giving everyone {hardest!r}, {per_patient} {smaller}."
+        yield (
+            "The verdict rests on the gain over the best arm in training, "
+            f"{interval(result, measures, 'gain')}. That is larger because training folds differed "
+            "on the best arm, and their winner tends to lose among the held-out patients."
+        )
+        return
+    rival = f"{best!r}, the best single arm" if agreed else "the best single arm in training"
+    yield f"Against giving everyone {rival}, {per_patient} {interval(result, measures, 'gain')}."
+    if not agreed:
+        yield f"Training folds differed on the best ({_best_in_folds(result)})."
+
+
+def _best_in_folds(result: PaiResult) -> str:
+    shares = result.arms["share_best"]
+    return ", ".join(f"{arm!r} in {share:.0%}" for arm, share in shares[shares > 0].items())
 
 
 def effect_text(result: PaiResult) -> str:
-    """The adjusted average effect of each arm against the first."""
-    trial, sentences = result.trial, []
-    for arm, row in result.effects[1:].iterrows():
+    """Which arm is better on average: for every pair, or beyond three arms for the best two."""
+    trial, adjusted = result.trial, result.adjusted
+    pairs = list(combinations(range(len(trial.arms)), 2))
+    if len(trial.arms) > 3:
+        best_two = np.argsort(adjusted.scores.mean(axis=0))[:2]
+        pairs = [(best_two.min(), best_two.max())]
+    sentences = ["These two arms did best."] if len(trial.arms) > 3 else []
+    for rival, arm in pairs:
+        row, names = adjusted.effect(arm, rival), [repr(trial.arms[k]) for k in (arm, rival)]
+        better, worse = names if trial.sign * row["effect"] < 0 else names[::-1]
+        if row["p"] < ALPHA:
+            sentences.append(f"{better} is better than {worse}.")
+        else:
+            sentences.append(f"Neither {names[0]} nor {names[1]} is shown to be better.")
         effect, low, high = (amount(row[key], result) for key in ["effect", "low", "high"])
-        favoured = arm if trial.sign * row["effect"] < 0 else trial.arms[0]
-        reading = f"favours {favoured!r}" if row["p"] < ALPHA else "does not show which is better"
-        needed = (
-            f" The number needed to treat is {row['nnt']:,.0f}."
-            if "nnt" in row and row["p"] < ALPHA
-            else ""
-        )
+        if isinstance(trial.kind, TimeToEvent):
+            effect += f" {trial.kind.time_unit}"
+        what = f" in {trial.kind.description}" if (rival, arm) == pairs[0] else ""
         sentences.append(
-            f"On average, {arm!r} changes {trial.kind.description} by {effect} against "
-            f"{trial.arms[0]!r} (95% interval {low} to {high}), which {reading}.{needed}"
+            f"The adjusted difference{what}, {' minus '.join(names)}, is {effect} (95% interval "
+            f"{low} to {high})."
+        )
+        if isinstance(trial.kind, TimeToEvent):
+            sentences.append(_at_the_horizon(result, arm, rival, trial.kind.until))
+        elif isinstance(trial.kind, Binary) and row["p"] < ALPHA:
+            sentences.append(f"The number needed to treat is {1 / abs(row['effect']):,.0f}.")
+    return " ".join(sentences)
+
+
+def _at_the_horizon(result: PaiResult, arm: int, rival: int, until: str) -> str:
+    free, sizes = result.effects["event_free"], effect_sizes(result.trial, arm, rival)
+    text = f"At {until}, {free.iloc[arm]:.1%} against {free.iloc[rival]:.1%} had had no event"
+    if "hazard_ratio" in sizes:
+        text += " (hazard ratio {:.2f}, {:.2f} to {:.2f})".format(*sizes["hazard_ratio"])
+    return text + "."
+
+
+def heterogeneity_text(result: PaiResult) -> str:
+    """Whether the effect differs between patients, with what, and which way."""
+    p, trial = result.summary["heterogeneity_p"], result.trial
+    if math.isnan(p):
+        return "There are too few patients or predictors to test whether the effect differs."
+    named = result.modifiers.query("p_adjusted < @ALPHA")
+    ways = [_which_way(result, name, row) for name, row in named[:MAX_NAMED].iterrows()]
+    if len(named) > MAX_NAMED:
+        ways.append(f"Further predictors that matter: {len(named) - MAX_NAMED}.")
+    if p >= ALPHA:
+        text = f"The effect is not shown to differ between patients ({p_value(p)})."
+        return " ".join([text, *(["Single predictors hint that it does.", *ways] if ways else [])])
+    sentences = [f"The effect differs between patients ({p_value(p)})."]
+    sentences += ways or ["No single predictor is shown to account for that."]
+    if isinstance(trial.kind, Binary) and one_odds_ratio_explains(result.adjusted, result.seed):
+        sentences.append(
+            "One odds ratio for all explains this: it makes a larger difference in risk where the "
+            "risk is nearer a half."
+        )
+    if result.verdict == "no gain shown":
+        sentences.append(
+            "An effect can differ in size while one arm stays best for nearly everyone."
         )
     return " ".join(sentences)
 
 
-def heterogeneity_text(result: PaiResult) -> str:
-    """Whether the effect differs between patients, and with what."""
-    p, modifiers = result.summary["heterogeneity_p"], result.modifiers
-    scale = f"as a difference in {result.trial.kind.description}"
-    if math.isnan(p):
-        return "There are too few patients or predictors to test whether the effect differs."
-    titles = {column.name: column.label for column in result.trial.codebook}
-    names = ", ".join(titles[name] for name in modifiers.index[modifiers["p_adjusted"] < ALPHA])
-    clear = f"Allowing for the search, it depends on: {names}." if names else ""
-    if p >= ALPHA:
-        text = f"The effect, {scale}, is not shown to differ between patients ({p_value(p)})."
-        return f"{text} {clear}".strip()
-    clear = clear or "No single predictor is shown to account for that."
-    text = f"The effect, {scale}, differs between patients ({p_value(p)}). {clear}"
-    if result.verdict == "no gain shown":
-        text += (
-            " Yet no gain is shown: an effect can differ in size while the same arm stays best for "
-            "nearly everyone, and a rule needs more patients than this test does."
-        )
-    return text
+def _which_way(result: PaiResult, name: str, row: pd.Series) -> str:
+    trial = result.trial
+    title = next(column.label for column in trial.codebook if column.name == name)
+    who = row["term"].replace(str(name), title, 1).removesuffix(", against the rest")
+    who = f"higher {title}" if row["term"].startswith("per SD") else who
+    better, worse = [row["arm"], trial.arms[0]][:: 1 if trial.sign * row["effect"] < 0 else -1]
+    against = f" than on {worse!r}" if len(trial.arms) > 2 else ""
+    return f"Patients with {who} do relatively better on {better!r}{against}."
 
 
 def power_text(result: PaiResult, smallest: float) -> str:
     """What this trial could have shown, or what a second one needs."""
     if result.verdict == "helps":
-        whole, half = (patients_to_confirm(result, share) for share in (1, 0.5))
+        whole, half = (_two_figures(patients_to_confirm(result, share)) for share in (1, 0.5))
         return (
             f"To confirm this gain with {POWER:.0%} power, a second trial of the same design needs "
             f"about {whole:,} patients. First estimates run high, and half this gain needs "
@@ -148,6 +200,11 @@ def power_text(result: PaiResult, smallest: float) -> str:
         f"about {amount(smallest, result)}, for a rule that moves half of the patients. If a "
         "smaller gain would be worth having, the trial may well have missed it."
     )
+
+
+def _two_figures(count: int) -> int:
+    step = 10 ** max(len(str(count)) - 2, 0)
+    return math.ceil(count / step) * step
 
 
 def dropped_text(result: PaiResult) -> str:
@@ -198,10 +255,10 @@ def advice_text(rule: Rule, advice: pd.DataFrame) -> str:
     """What a set of recommendations rests on."""
     gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
     return (
-        f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. Of "
-        f"{len(advice):,} patients, {gaps:,} had a missing predictor, which was filled in, and "
-        f"{unseen:,} had a category that the first trial hardly saw. Unless the rule has been "
-        f"shown to help, its advice is no basis for treating anyone. {shares_text(advice)}"
+        f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. Patients: "
+        f"{len(advice):,}; with a missing predictor, which was filled in: {gaps:,}; with a "
+        f"category that the first trial hardly saw: {unseen:,}. Unless the rule has been shown to "
+        f"help, its advice is no basis for treating anyone. {shares_text(advice)}"
     )
 
 
@@ -235,9 +292,37 @@ def _follow_up_methods(trial: Trial) -> Iterator[str]:
         yield "This assumes that leaving depended only on the arm and on what had been recorded."
 
 
+def _validation_methods(result: PaiResult) -> Iterator[str]:
+    clustered, repeats = result.trial.clusters is not None, len(result.held_out)
+    scheme = f"cross-validation that left out one {'cluster' if clustered else 'patient'} at a time"
+    if result.pipeline.validation == "k-fold":
+        split = "keeping each cluster within one fold" if clustered else "stratified by arm"
+        scheme = f"{repeats} × {result.held_out[0].fold.max() + 1}-fold cross-validation, {split}"
+    if result.leaky:
+        leaked = (
+            "Preprocessing and selection"
+            if result.pipeline.leakage == "selection"
+            else "Preprocessing"
+        )
+        yield f"{leaked} used all patients before {scheme}."
+        yield "That biases the results in favour of the rule."
+        return
+    yield f"Every step of the rule was fitted within the training folds of {scheme}."
+    if result.testable:
+        yield (
+            "The gain is the mean difference in doubly robust scores between the recommended arm "
+            f"and the best single arm of the training fold, with a one-sided test at {ALPHA:.0%} "
+            f"and a two-sided {1 - 2 * ALPHA:.0%} interval."
+        )
+        if repeats > 1:
+            yield "Its standard error was averaged over repetitions, adding that of the splits."
+    if clustered:
+        yield "Standard errors were cluster-robust, except in the PAI paper's metrics."
+
+
 def methods_text(result: PaiResult) -> str:
     """A methods paragraph for a manuscript, true of this run."""
-    trial, model, repeats = result.trial, result.pipeline.model, len(result.held_out)
+    trial, model = result.trial, result.pipeline.model
     design, chances = "a randomised trial", "the allocation shares"
     if trial.strata is not None:
         chances += f" within each {trial.strata.name}"
@@ -249,25 +334,10 @@ def methods_text(result: PaiResult) -> str:
     costs = ", ".join(
         f"{arm}: {cost:g}" for arm, cost in zip(trial.arms, trial.cost, strict=True) if cost
     )
-    split = (
-        "stratified by arm" if trial.clusters is None else "keeping each cluster within one fold"
+    modifiers = (
+        "Whether the effect differed was tested by score tests for single predictors, pairs and "
+        f"baseline risk, calibrated together by {DRAWS:,} redraws."
     )
-    validation = (
-        f"Every step was fitted within the training folds of {repeats} × "
-        f"{result.held_out[0].fold.max() + 1}-fold "
-        f"cross-validation, {split}. The gain is the mean difference in doubly robust scores "
-        "between the "
-        "recommended arm and the best single arm of the training fold. Estimates and "
-        f"{'' if trial.clusters is None else 'cluster-robust '}standard errors were averaged over "
-        "repetitions, adding the "
-        f"variance due to the splits, for a one-sided test at {ALPHA:.0%} and a two-sided "
-        f"{1 - 2 * ALPHA:.0%} interval."
-    )
-    if result.leaky:
-        validation = (
-            "Preprocessing and selection used all patients before validation, which biases the "
-            "results in favour of the rule."
-        )
     sentences = [
         f"The data came from {design}. {patients_text(result)}",
         f"The outcome was {trial.kind.description} ({'lower' if trial.sign > 0 else 'higher'} is "
@@ -279,11 +349,10 @@ def methods_text(result: PaiResult) -> str:
         model.description,
         model.link(trial.kind.bounds),
         costs and f"Costs, in outcome units, were charged in the rule and in the gain ({costs}).",
-        validation,
-        "Average effects were adjusted for the predictors. All doubly robust scores used "
-        f"{chances}.",
-        "Whether the effect differed was tested by score tests for single predictors, pairs and "
-        f"baseline risk, calibrated together by {DRAWS:,} redraws.",
+        *_validation_methods(result),
+        "Average effects were means of doubly robust scores, adjusted for the predictors. Those "
+        f"scores used {chances}.",
+        "" if math.isnan(result.summary["heterogeneity_p"]) else modifiers,
         "The Personalized Advantage Index (DeRubeis et al. 2014) is the predicted outcome under "
         "the arm received against that under the best other arm.",
         f"We used pai-adapt {__version__} with seed {result.seed}.",

@@ -23,6 +23,7 @@ class Measurement(TypedDict, total=False):
     event: Names
     time: Names
     horizon: float | None
+    time_unit: str | None
     censored: Names
     competing: Names
     visit: str | None
@@ -164,7 +165,7 @@ class Outcome:
         return f" at {visit} {self.options['at']}" if visit else ""
 
     @property
-    def _event(self) -> str:
+    def event(self) -> str:
         events = columns.as_list(self.options.get("event"))
         return repr(f"{self.title} = {' or '.join(map(str, events))}" if events else self.title)
 
@@ -200,7 +201,7 @@ class Binary(Outcome):
 
     @property
     def description(self) -> str:
-        return f"the probability of {self._event}{self._when}"
+        return f"the probability of {self.event}{self._when}"
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -235,14 +236,20 @@ class TimeToEvent(Outcome):
         return self.horizon / 3**0.5
 
     @property
+    def time_unit(self) -> str:
+        return self.options.get("time_unit") or f"units of {self.options['time']}"
+
+    @property
+    def until(self) -> str:
+        return f"{self.horizon:,g} {self.time_unit}"
+
+    @property
     def unit(self) -> str:
-        time = self.options["time"]
-        unit = "days" if isinstance(time, list) else time
-        return f"in event-free time ({unit}) up to {self.horizon:g}"
+        return f"in event-free {self.time_unit}"
 
     @property
     def description(self) -> str:
-        return f"the time free of {self._event} up to {self.horizon:g}"
+        return f"the restricted mean time free of {self.event} up to {self.until}"
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -334,11 +341,13 @@ def kind_of(table: pd.DataFrame, outcome: str, id: str | None, options: Measurem
         names = columns.match_columns(table, [given["time"]] if whole else given["time"])
         require_count(len(names), "The number of columns in time=", 1, 2)
         given["time"] = names if names[1:] else names[0]
+        if names[1:]:
+            given["time_unit"] = "days"
     if "earlier" in given:
         given["earlier"] = columns.match_columns(table, given["earlier"], [column.name])
 
     schedule = given.keys() - {"event"}
-    if schedule - {"censored", "competing"} == {"time", "horizon"}:
+    if schedule - {"censored", "competing", "time_unit"} == {"time", "horizon"}:
         kind: type[Outcome] = TimeToEvent
     elif schedule in (set(), {"earlier"}) or (schedule - {"visits"} == {"visit", "at"} and id):
         kind = Binary if "event" in given or _is_binary(column) else Outcome

@@ -16,6 +16,7 @@ from pai_adapt.show.style import (
     axes,
     legend,
     line,
+    mark_sides,
     number,
     plain,
     plot_intervals,
@@ -33,7 +34,8 @@ def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
         table = pd.concat(
             [result.measures[columns].to_frame("over the best arm in training").T, table]
         )
-    return plot_intervals(table, f"Gain, {result.trial.kind.unit}", ax)
+    ax = plot_intervals(table, f"Gain, {result.trial.kind.unit}", ax)
+    return mark_sides(ax, "one arm is better", "the rule is better")
 
 
 def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -58,12 +60,13 @@ def plot_groups(result: PaiResult, ax: Axes | None = None) -> Axes:
 
 def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
     """Kaplan–Meier curves with numbers at risk; one minus the incidence if events compete."""
+    assert isinstance(trial.kind, TimeToEvent)
     names, lines = row_labels((f"At risk: {arm}" for arm in trial.arms), 50)
     ax = axes(ax, 3.4 + 0.2 * (lines + 1) * len(names))
     horizon = trial.history["time"].max()
     ticks = [tick for tick in MaxNLocator(6).tick_values(0, horizon) if 0 <= tick <= horizon]
     ax.set(xlim=(0, horizon), ylim=(0, 1.02), xticks=ticks)
-    ax.set(xlabel="Time", ylabel="Share free of the event")
+    ax.set(xlabel=plain(f"Time ({trial.kind.time_unit})"), ylabel="Share free of the event")
     for k, (arm, name) in enumerate(zip(trial.arms, names, strict=True)):
         status, time = trial.history[trial.arm == k].dropna().to_numpy().T
         times, shares, _ = incidence(time, status)
@@ -79,18 +82,17 @@ def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
 
 def plot_modifiers(result: PaiResult, most: int = 10, ax: Axes | None = None) -> Axes:
     """A forest plot of `result.modifiers`, with the adjusted p-values."""
-    rows, first = result.modifiers[:most], result.trial.arms[0]
+    rows = result.modifiers[:most]
     titles = {column.name: column.label for column in result.trial.codebook}
     names = [
         term.replace(str(name), titles[name], 1).removesuffix(", against the rest")
         + f": {arm}" * (len(result.trial.arms) > 2)
         for name, term, arm in rows[["term", "arm"]].itertuples()
     ]
-    ax = plot_intervals(
-        rows[["effect", "low", "high"]].set_axis(names), f"Change in the effect against {first}", ax
-    )
+    label = f"Change in the effect{_contrast(result)}"
+    ax = plot_intervals(rows[["effect", "low", "high"]].set_axis(names), label, ax)
     _note_rows(ax, "Adjusted p", rows["p_adjusted"].map(_p))
-    return ax
+    return _mark_arms(ax, result)
 
 
 def plot_effects_by_risk(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -98,8 +100,8 @@ def plot_effects_by_risk(result: PaiResult, ax: Axes | None = None) -> Axes:
     rows, arms = result.effects_by_risk, result.trial.arms
     quarters = {1: "best prognosis", 2: "second quarter", 3: "third quarter", 4: "worst prognosis"}
     names = [f"{arm}: " * (len(arms) > 2) + quarters[quarter] for arm, quarter in rows.index]
-    label = f"Effect of {arms[1] if len(arms) == 2 else 'each arm'} against {arms[0]}"
-    return plot_intervals(rows[["effect", "low", "high"]].set_axis(names), label, ax)
+    table = rows[["effect", "low", "high"]].set_axis(names)
+    return _mark_arms(plot_intervals(table, f"Effect{_contrast(result)}", ax), result)
 
 
 def plot_pai(result: PaiResult, ax: Axes | None = None) -> Axes:
@@ -171,6 +173,18 @@ def plot_overlap(chance: pd.Series, received: pd.Series, ax: Axes | None = None)
     ax.set(xlabel=plain(f"Modelled chance of {arm}", 48), ylabel="Patients")
     legend(ax)
     return ax
+
+
+def _contrast(result: PaiResult) -> str:
+    (first, *others), kind = result.trial.arms, result.trial.kind
+    unit = f" ({kind.time_unit})" if isinstance(kind, TimeToEvent) else ""
+    return f", {'the named arm' if others[1:] else others[0]} minus {first}{unit}"
+
+
+def _mark_arms(ax: Axes, result: PaiResult) -> Axes:
+    first, *others = result.trial.arms
+    sides = [f"favours {'the named arm' if others[1:] else others[0]}", f"favours {first}"]
+    return mark_sides(ax, *sides[:: result.trial.sign])
 
 
 def _write_under(ax: Axes, text: str, x: float, points: float, align: str) -> None:

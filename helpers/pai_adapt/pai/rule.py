@@ -162,6 +162,11 @@ class Rule:
 
     def _require_like_times(self, trial: Trial, horizon: float, accept: columns.Names) -> None:
         """In other units, the horizon cuts off far more or far less of the time to the event."""
+        units = [each.options.get("time_unit") for each in (self.kind, trial.kind)]
+        if all(units) and same_label(units[0]) != same_label(units[1]):
+            raise InputError(
+                f"The rule's times are in {units[0]}, not in {units[1]}. Convert them."
+            )
         there, here = self.measure.spread[-1] / horizon, trial.outcome.mean() / horizon
         pace, time = np.log(here) / np.log(there), trial.kind.later_columns[-1]
         if not 1 / MAX_PACE < pace < MAX_PACE and not columns.is_listed(time, accept):

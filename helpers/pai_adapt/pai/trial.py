@@ -118,6 +118,8 @@ class Trial:
             For a time to event: the follow-up times, or two columns of dates with days between
             them; and the time up to which event-free time counts. `outcome` then says how
             follow-up ended.
+        time_unit : str, optional
+            What the times are in, such as "days", for the text and the figures.
         censored, competing : optional
             The labels for being lost from sight, if not just 0 or no; and for endings that do no
             harm. Where the event is bad, every label must be placed.

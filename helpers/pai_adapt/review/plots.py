@@ -1,5 +1,6 @@
 """Figures for PROBAST ratings. Each takes `ax=` and returns the axes."""
 
+import math
 from typing import cast
 
 import numpy as np
@@ -25,9 +26,10 @@ def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     cells = ratings.astype(object).fillna("not rated")
     (labels, lines) = row_labels(ratings.index, 50 - 2 * min(cells.shape[1], 11))
     cells = cells.set_axis(labels).rename(columns=_heading)
-    ax = axes(
-        ax, 1.8 + (0.07 + 0.14 * lines) * len(cells), max(WIDTH, 2.3 + 0.245 * cells.shape[1])
-    )
+    present = [key for key in COLOURS if cells.eq(key).any(axis=None)]
+    headings, legend = 0.075 * max(map(len, cells.columns)), 0.22 * math.ceil(len(present) / 2)
+    height = 0.7 + headings + legend + (0.07 + 0.14 * lines) * len(cells)
+    ax = axes(ax, height, max(WIDTH, 2.3 + 0.245 * cells.shape[1]))
     look = {"cmap": list(COLOURS.values()), "vmin": -0.5, "vmax": len(COLOURS) - 0.5, "cbar": False}
     look |= {
         "annot": cells.replace(SYMBOLS),
@@ -41,12 +43,19 @@ def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.tick_params("y", rotation=0)
     ax.set(xlabel="", ylabel="")
     keys = [
-        Patch(fc=colour, ec=GREY, label=f"{SYMBOLS.get(key, key)}  {NAMES.get(key, key)}")
-        for key, colour in COLOURS.items()
-        if cells.eq(key).any(axis=None)
+        Patch(fc=COLOURS[key], ec=GREY, label=f"{SYMBOLS.get(key, key)}  {NAMES.get(key, key)}")
+        for key in present
     ]
-    ax.legend(handles=keys, loc="upper right", bbox_to_anchor=(1, 0), ncols=3)
+    ax.figure.legend(handles=keys, loc="outside lower center", ncols=2)
     return ax
+
+
+def pages(ratings: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows in as few parts as fit A4 pages, all of about one size."""
+    longest = ratings.index.str.len().max()
+    per_page = 30 if longest <= 28 else 25 if longest <= 48 else 12
+    parts = np.array_split(np.arange(len(ratings)), math.ceil(len(ratings) / per_page))
+    return [ratings.iloc[rows] for rows in parts]
 
 
 def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -55,7 +64,9 @@ def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     counts = pd.DataFrame({key: cells.eq(key).sum() for key in COLOURS})
     counts, ax = counts.loc[:, counts.any()], axes(ax, height=1.4 + 0.3 * len(counts))
     shares = 100 * counts / len(cells)
-    shares.plot.barh(stacked=True, color=COLOURS, edgecolor=GREY, linewidth=0.4, width=0.8, ax=ax)
+    shares.plot.barh(
+        stacked=True, color=COLOURS, edgecolor=GREY, linewidth=0.4, width=0.8, legend=False, ax=ax
+    )
     for bars, key in zip(ax.containers, counts, strict=True):
         numbers = counts[key].astype(str).where(shares[key] >= 3, "")
         ink = "white" if COLOURS[key] == RED else "black"
@@ -63,7 +74,12 @@ def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=f"Share of the {len(cells)} analyses (%)", xlim=(0, 100))
     ax.invert_yaxis()
     names = [NAMES.get(key, key) for key in counts]
-    ax.legend(ax.containers, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+    ax.figure.legend(
+        [cast(BarContainer, bars)[0] for bars in ax.containers],
+        names,
+        loc="outside upper center",
+        ncols=3,
+    )
     return ax
 
 

@@ -14,8 +14,11 @@ class Heading:
 
 @dataclass(frozen=True)
 class Text:
+    """A `question` is set in bold before the text that answers it."""
+
     text: str
     lead: bool = False
+    question: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class Fold:
-    """Text and tables that stay hidden under one line until it is clicked."""
+    """Blocks that stay hidden under one line until it is clicked."""
 
     text: str
-    blocks: list[Text | Table]
+    blocks: "list[Block]"
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 from pai_adapt.show.blocks import Figure, Fold, Heading, Shown, Table, Text, is_empty
-from pai_adapt.show.style import number
+from pai_adapt.show.style import MISSING_LETTERS, number
 from pai_adapt.sources import ROOT
 
 # Keeps MathJax from reading a user's dollar signs as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 DPI = 300
+NO_FONT = "No font here has all of its letters, so use the SVG file and not the PNG."
 # On a phone, a table with more columns and more letters a line is shown a row at a time.
 NARROW_COLUMNS, NARROW_LETTERS = 3, 42
 PAGE = """<!doctype html>
@@ -30,16 +31,18 @@ def render(block: Shown, files: dict[str, bytes] | None = None) -> dict[str, str
     match block:
         case Heading(text):
             return {"text/html": f'<h2 class="{NO_MATH}">{escape(text)}</h2>', "text/plain": text}
-        case Text(text, lead):
-            html = f'<p class="{NO_MATH}{" lead" * lead}">{escape(text)}</p>'
+        case Text(text, lead, question):
+            asked = f"<strong>{escape(question)}</strong> " if question else ""
+            html = f'<p class="{NO_MATH}{" lead" if lead else ""}">{asked}{escape(text)}</p>'
             return {"text/html": html, "text/plain": text}
         case Table():
             return _table(block)
         case Figure():
             return _figure(block, files)
         case Fold(text, blocks):
-            inner = "".join(render(each)["text/html"] for each in blocks if not is_empty(each))
-            return {"text/html": _folded(text, inner), "text/plain": text}
+            shown = [each for each in blocks if isinstance(each, Shown) and not is_empty(each)]
+            inner = "".join(render(each, files)["text/html"] for each in shown)
+            return {"text/html": _folded(text, inner, "section"), "text/plain": text}
 
 
 def whole_page(title: str, parts: list[str]) -> str:
@@ -53,7 +56,7 @@ def _figure(block: Figure, files: dict[str, bytes] | None) -> dict[str, str]:
     assert figure is not None
     images = {kind: io.BytesIO() for kind in ["svg", "png"][: 1 + (files is not None)]}
     with warnings.catch_warnings(record=True) as complaints:
-        warnings.filterwarnings("always", ".*(Glyph .* missing|does not support)")
+        warnings.filterwarnings("always", MISSING_LETTERS)
         for kind, image in images.items():
             figure.savefig(image, format=kind, dpi=DPI, facecolor="white", metadata={"Date": None})
             figure.set_layout_engine("none")
@@ -61,7 +64,7 @@ def _figure(block: Figure, files: dict[str, bytes] | None) -> dict[str, str]:
     if files is not None:
         files |= {f"{block.name}.{kind}": image.getvalue() for kind, image in images.items()}
         if any("Glyph" in str(each.message) for each in complaints):
-            caption += " No font here has all of its letters, so use the SVG file and not the PNG."
+            caption += f" {NO_FONT}"
     drawing = re.sub(
         r"(?s)^.*?<svg |<metadata>.*?</metadata>|<style.*?</style>| id=\"\w+_\d+\"",
         "",
@@ -74,8 +77,9 @@ def _figure(block: Figure, files: dict[str, bytes] | None) -> dict[str, str]:
     return {"text/html": html, "text/plain": block.caption}
 
 
-def _folded(text: str, html: str) -> str:
-    return f'<details class="computed {NO_MATH}"><summary>{escape(text)}</summary>{html}</details>'
+def _folded(text: str, html: str, kind: str = "table") -> str:
+    summary = f"<summary>{escape(text)}</summary>"
+    return f'<details class="computed folded-{kind} {NO_MATH}">{summary}{html}</details>'
 
 
 def _breakable(cell: object) -> str:

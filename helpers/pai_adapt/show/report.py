@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +17,7 @@ from pai_adapt.read.codebook import MIN_PATIENTS
 from pai_adapt.read.columns import match_columns, present_in
 from pai_adapt.read.labels import merges
 from pai_adapt.show import page
-from pai_adapt.show.blocks import Block, Csv, Facts, File, Table, is_empty
+from pai_adapt.show.blocks import Block, Csv, Facts, File, Fold, Shown, Table, is_empty
 from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, SUMMARY, Folder, shareable
 from pai_adapt.show.notebook import Settings
 
@@ -41,17 +42,27 @@ class Report:
 
     def add(self, *blocks: Block) -> None:
         """Show the blocks in the notebook, and keep them. Empty text or tables are left out."""
-        self.blocks += blocks
         for block in blocks:
-            if isinstance(block, Facts):
-                self.facts |= block.values
-            elif isinstance(block, File):
-                self.files[block.name] = block.text.encode()
-            elif isinstance(block, Csv):
-                self.files[f"{block.name}.csv"] = _as_csv(block.data)
-            elif not is_empty(block):
+            self._keep(block)
+            if isinstance(block, Shown) and not is_empty(block):
                 display(rendered := page.render(block, self.files), raw=True)
                 self.parts.append(rendered["text/html"])
+
+    def fold(self, title: str, *blocks: Block) -> None:
+        """Add the blocks under a title that must be clicked."""
+        self.add(Fold(title, list(blocks)))
+
+    def _keep(self, block: Block) -> None:
+        self.blocks.append(block)
+        if isinstance(block, Facts):
+            self.facts |= block.values
+        elif isinstance(block, File):
+            self.files[block.name] = block.text.encode()
+        elif isinstance(block, Csv):
+            self.files[f"{block.name}.csv"] = _as_csv(block.data)
+        elif isinstance(block, Fold):
+            for each in block.blocks:
+                self._keep(each)
 
     def save(self) -> None:
         """Add the settings and versions, and write the folder."""
@@ -60,7 +71,12 @@ class Report:
         recorded = (
             pd.Series(used | versions, dtype=object).map(str).to_frame("value").rename_axis("name")
         )
-        self.add(Table(recorded, "Settings and versions.", folded=True))
+        self.fold("Settings and versions", Table(recorded, "Settings and versions."))
+        if any(page.NO_FONT in part for part in self.parts):
+            print(
+                "No font here has all the letters of your labels. Use the SVG files.",
+                file=sys.stderr,
+            )
         self.files["report.html"] = page.whole_page(self.title, self.parts).encode()
         record = _as_json(self.facts | {"settings": used, "versions": versions})
         self.files[SUMMARY] = json.dumps(record).encode()

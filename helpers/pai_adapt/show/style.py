@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import warnings
 from collections.abc import Iterable
 from typing import Any
 from unicodedata import east_asian_width
@@ -26,6 +27,7 @@ OTHER_SCRIPTS = (
     "Noto Sans (CJK|Devanagari$|Bengali$|Tamil$|Thai$)|WenQuanYi Micro Hei$|Lohit|Microsoft YaHei$|"
     "Malgun Gothic$|Yu Gothic$|Nirmala UI$|Arial Unicode MS$"
 )
+MISSING_LETTERS = ".*(Glyph .* missing|does not support)"
 
 
 def use_style() -> None:
@@ -46,6 +48,8 @@ def use_style() -> None:
         "svg.hashsalt": "pai-adapt",
         "text.parse_math": False,  # A user's dollar sign starts no formula.
     }
+    # A report says this once, where matplotlib would for every letter.
+    warnings.filterwarnings("ignore", MISSING_LETTERS)
     sns.set_theme("notebook", "ticks", COLOURS, font_scale=0.85, rc=settings)
 
 
@@ -116,4 +120,13 @@ def plot_intervals(table: pd.DataFrame, label: str, ax: Axes | None = None) -> A
     ax.set_yticks(rows, labels)
     ax.locator_params("x", nbins=5)
     ax.set(xlabel=plain(label, 28), ylim=(len(table) - 0.5, -0.5))
+    return ax
+
+
+def mark_sides(ax: Axes, left: str, right: str) -> Axes:
+    """Say above the plot what each side of zero means, and make room for both sides."""
+    low, high = ax.get_xlim()
+    ax.set_xlim(min(low, -0.25 * high), max(high, -0.25 * low))
+    ax.set_title(plain(f"← {left}", 15), loc="left", size="small")
+    ax.set_title(plain(f"{right} →", 15), loc="right", size="small")
     return ax

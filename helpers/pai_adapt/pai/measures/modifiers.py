@@ -5,6 +5,7 @@ the effects random signs shows how large the best of many such sums gets by chan
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from pai_adapt.pai.measures.effects import Adjusted, as_effect
 from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.regression import Design
 from pai_adapt.read.codebook import MIN_PATIENTS
-from pai_adapt.stats.intervals import Estimate, cluster_sums, degrees_of_freedom
+from pai_adapt.stats.intervals import ALPHA, Estimate, cluster_sums, degrees_of_freedom
+from pai_adapt.stats.regression import LOGISTIC, fit_shrunken
 
 DRAWS = 1999
 COLUMNS = ["term", "arm", "effect", "low", "high", "p", "p_adjusted"]
@@ -76,6 +78,16 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
         .rename_axis("predictor")
     )
     return float(np.mean(smallest <= smallest[0])), table.sort_values(["p_adjusted", "p"])
+
+
+def one_odds_ratio_explains(adjusted: Adjusted, seed: int) -> bool:
+    """Whether no difference is shown beyond what one odds ratio implies for differing risks."""
+    trial, seen = adjusted.trial, np.isfinite(adjusted.loss)
+    X, n_arms = Features(trial.codebook).fit_transform(trial.arrays().raw), len(trial.arms)
+    design = np.column_stack([np.eye(n_arms)[trial.arm], X])[seen]
+    slopes = fit_shrunken(design, trial.sign * adjusted.loss[seen], LOGISTIC, n_arms).slopes
+    implied = trial.sign * special.expit((X @ slopes[n_arms:])[:, None] + slopes[:n_arms])
+    return find_modifiers(replace(adjusted, scores=adjusted.scores - implied), seed)[0] >= ALPHA
 
 
 def _fewest(values: np.ndarray) -> int:

@@ -60,8 +60,8 @@ class Features(Coding):
             " Missing values were replaced by their expected values given the other predictors."
         )
         return (
-            "Every predictor was kept, and those with a long upper tail were logged."
-            + filling * imputed
+            f"Every predictor that varied and that {MIN_PATIENTS} patients had was kept, and any "
+            "with a long upper tail was logged." + filling * imputed
         )
 
     def _choose_columns(self, raw: np.ndarray) -> None:
