@@ -4,6 +4,7 @@ import re
 import jupytext
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from pai_adapt.show.blocks import Table, Text
 
 
@@ -12,12 +13,18 @@ class Ran:
 
     def __init__(self, report):
         self.folder = report.folder.path
-        self.blocks = [
-            each for block in report.blocks for each in getattr(block, "blocks", [block])
-        ]
+        self.blocks = report.blocks
         self.text = " ".join(block.text for block in self.blocks if isinstance(block, Text))
         self.summary = json.loads((self.folder / "summary.json").read_text(encoding="utf-8"))
         self.html = (self.folder / "report.html").read_text(encoding="utf-8")
+
+    def unfolded(self):
+        """The words and the number of figures that show before anything is clicked."""
+        page = BeautifulSoup(self.html, "html.parser").main
+        for fold in page.select(":scope > details"):
+            fold.replace_with(fold.summary.text)
+        figures = [drawing.extract() for drawing in page("svg")]
+        return page.get_text(" "), len(figures)
 
     def table(self, caption):
         (block,) = [b for b in self.blocks if isinstance(b, Table) and caption in b.caption]

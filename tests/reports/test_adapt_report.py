@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pai_adapt import InputError, adapt_curve
+from pai_adapt import InputError, adapt_curve, adapt_difference
 from pai_adapt.adapt import narrative
 from pytest import approx
 from scipy.special import expit
@@ -150,3 +150,36 @@ def test_a_rare_outcome_gets_its_own_range_and_digits(run_report):
 def test_two_thresholds_to_draw_are_a_range(run_report, data):
     ran = run_report("adapt", data=data, outcome="y", risks="new", thresholds="0.05,0.4")
     assert ran.numbers("drawn at # thresholds from # to #") == [41, 0.05, 0.4]
+
+
+@pytest.mark.parametrize("threshold", ["0.3", "0.3,0.5"])
+def test_the_page_is_short_and_draws_what_the_text_uses(run_report, data, threshold):
+    ran = run_report("adapt", data=data[:400], outcome="y", risks="old,new", threshold=threshold)
+    words, count = ran.unfolded()
+    assert len(words.split()) <= 400 and count <= 4 and "Gini" not in words
+    figures = {block.name: block.drawn for block in ran.blocks if hasattr(block, "drawn")}
+    used = pd.DataFrame(ran.summary["chosen"]).query("model == 'old'")
+    lead = adapt_difference(
+        data[:400]["old"], data[:400]["y"], used["threshold"], band=len(used) > 1
+    )
+    edge = figures["adapt"].collections[1].get_paths()[0].vertices
+    low = lead.get("band_low", lead["low"])[0] + used["adapt_null"].iloc[0]
+    assert edge[np.isclose(edge[:, 0], 0.3), 1].min() == approx(low)
+    colours = {
+        line.get_color()
+        for ax in figures.values()
+        for line in ax.lines
+        if line.get_label().startswith("new")
+    }
+    assert len(colours) == 1
+
+
+@pytest.mark.parametrize(("factor", "said"), [(1, False), (1 / 1.2, True)])
+def test_the_conclusion_names_a_clear_miscalibration(run_report, data, factor, said):
+    ran = run_report("adapt", data=data.assign(new=factor * data["new"]), outcome="y", risks="new")
+    assert ("are too low" in ran.summary["conclusion"]) == said
+
+
+def test_survival_probabilities_are_not_taken_for_risks(run_report, data):
+    with pytest.raises(InputError, match="survival probabilities.*accept='new'"):
+        run_report("adapt", data=data.assign(new=1 - data["new"]), outcome="y", risks="new")

@@ -89,11 +89,9 @@ def test_the_check_notices_a_loss(page, root):
 def test_labels_digits_and_counts(reports):
     ran = reports["pai"]
     baseline = ran.table("Baseline by arm")
-    assert "changes Anxiety at the end by" in ran.text
+    assert "difference in Anxiety at the end," in ran.text
     assert NAMES[1] in baseline.index
     assert baseline.loc["income"].str.fullmatch(r"\d\d,\d{3} \(1\d,\d{3}\)").all()
     sites = baseline.filter(like="site =", axis=0).map(lambda cell: int(cell.split()[0]))
     assert (len(sites), list(sites.sum())) == (12, [150] * 3)
-    assert (
-        f"is {ran.table('Means over repetitions').loc['gain', 'direct']} (90% interval" in ran.text
-    )
+    assert f" {ran.table('Means over repetitions').loc['gain', 'direct']} (90% interval" in ran.text

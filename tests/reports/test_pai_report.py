@@ -32,7 +32,7 @@ def test_the_verdict_follows_from_the_repetitions(ran):
     runs = ran.csv("repetitions")
     error = np.sqrt(runs["gain_se"].mean() ** 2 + runs["gain"].var() / 3)
     interval = stats.t.interval(0.9, 499, runs["gain"].mean(), error)
-    assert ran.numbers("is # (90% interval # to #; one-sided p < 0.001)") == approx(
+    assert ran.numbers("in training, # (90% interval # to #; one-sided p < 0.001)") == approx(
         [runs["gain"].mean(), *interval], abs=0.0051
     )
     assert ran.text.startswith("This rule helps.") or " This rule helps." in ran.text
@@ -41,14 +41,17 @@ def test_the_verdict_follows_from_the_repetitions(ran):
     needed = (
         500 * variance * (stats.norm.ppf([0.95, 0.8]).sum() / runs[f"gain_vs_{best}"].mean()) ** 2
     )
-    assert ran.numbers("needs about # patients") == [np.ceil(needed)]
-    assert ran.numbers("half this gain needs #") == [np.ceil(4 * needed)]
+    for phrase, exact in {
+        "needs about # patients": needed,
+        "half this gain needs #": 4 * needed,
+    }.items():
+        (said,) = ran.numbers(phrase)
+        assert exact <= said == float(f"{said:.2g}") < 1.1 * exact
 
 
 def test_every_share_on_the_page_follows_from_the_csv_files(ran):
     patients, runs = ran.csv("patients"), ran.csv("repetitions")
     shares = 100 * patients[["share_A", "share_B"]].mean()
-    assert ran.numbers("recommended 'A' for #% and 'B' for #%") == approx(list(shares), abs=0.051)
     table = ran.table("Over all repetitions")
     assert list(table["recommended"]) == [f"{share:.1f}%" for share in shares]
     assert list(table["best in training"]) == [
@@ -61,15 +64,18 @@ def test_every_share_on_the_page_follows_from_the_csv_files(ran):
         f"optimal\n(n = {(known['pai'] < 0).sum()})",
         f"non-optimal\n(n = {(known['pai'] > 0).sum()})",
     ]
-    by_arm = patients.groupby("received")["outcome"].agg(["size", "mean", "std"])
-    assert ran.table("outcome by arm")[["patients", "mean", "SD"]].to_numpy() == approx(
-        by_arm.to_numpy()
-    )
+    by_arm = patients.groupby("received")["outcome"].agg(["count", "mean", "std"])
+    shown = ran.table("Results for").set_index("group").iloc[:, 1]
+    for arm, (count, mean, sd) in by_arm.iterrows():
+        assert shown[f"{arm} (n = {count:.0f})"] == f"{mean:.2f} ({sd:.2f})"
     effect = ran.csv("effects").loc[1, ["effect", "low", "high"]]
-    assert ran.numbers("by # against 'A' (95% interval # to #)") == approx(list(effect), abs=0.0051)
+    assert ran.numbers("minus 'A', is # (95% interval # to #)") == approx(list(effect), abs=0.0051)
     assert ran.csv("tree")["patients"].sum() == ran.csv("effects_by_risk")["n"].sum() == 500
-    named = ran.csv("modifiers").query("p_adjusted < 0.05")["predictor"]
-    assert f"it depends on: {', '.join(named)}." in ran.text
+    assert "Patients with higher age do relatively better on 'A'." in ran.text
+    assert "Patients with higher asi do relatively better on 'B'." in ran.text
+    words, figures = ran.unfolded()
+    assert len(words.split()) <= 600 and figures <= 4
+    assert "Cohen's d" in words and "We used pai-adapt" not in words
 
 
 def test_the_best_arm_is_named_or_the_disagreement_explained(table, as_trial):
@@ -78,12 +84,12 @@ def test_the_best_arm_is_named_or_the_disagreement_explained(table, as_trial):
     trials = [as_trial(table.assign(hama_post=level - by * (table["arm"] == "B"))) for by in (0, 5)]
     results = [evaluate_pai(each, "advanced", **QUICK) for each in trials]
     texts = [narrative.verdict_text(result) for result in results]
-    assert "training folds differed on the best" in texts[0]
-    assert "the best single arm in training, 'B'," in texts[1]
+    assert "folds differed on the best" in texts[0]
+    assert "'B', the best single arm," in texts[1]
     assert "folds" not in texts[1]
     level, apart = (narrative.effect_text(result) for result in results)
-    assert "does not show which is better" in level
-    assert "favours 'B'" in apart
+    assert level.startswith("Neither 'B' nor 'A' is shown to be better.")
+    assert apart.startswith("'B' is better than 'A'.")
 
 
 def test_everyone_left_out_is_named_three_times(run_report, table):
@@ -206,6 +212,7 @@ def test_a_time_to_event(run_report):
         "outcome": "status",
         "time": "time",
         "horizon": 1826,
+        "time_unit": "days",
         "treatment": "rx",
         "better": "later",
     }
@@ -213,7 +220,12 @@ def test_a_time_to_event(run_report):
         "pai", data=colon, where="etype=1", predictors="age,nodes", compare="all", **roles, **QUICK
     )
     assert ran.table("PROBAST items")["rating"][2] == "Y"
-    assert ran.table("outcome by arm").loc["Obs", "mean"] == approx(1095.9845, abs=5e-5)
+    assert ran.csv("effects", index_col=0).loc["Obs", "mean"] == approx(1095.9845, abs=5e-5)
+    words, figures = ran.unfolded()
+    assert len(words.split()) <= 600 and figures <= 4 and "Cohen's d" not in words
+    assert "restricted mean time free of 'status' up to 1,826 days" in ran.text
+    assert ran.text.count("hazard ratio") == 3
+    assert ran.numbers("At 1,826 days, #% against #% had had no event") == [61.5, 46.0]
     (curves,) = [block.drawn for block in ran.blocks if getattr(block, "name", "") == "survival"]
     tick, rows = curves.get_xticks()[2], colon.query("etype == 1")
     at_risk = [int(text.get_text()) for text in curves.texts if text.xy[0] == tick]
