@@ -164,6 +164,8 @@ survival_curve = adapt_curve(models, gbsg["status"], thresholds, **follow_up)
 # %% [markdown]
 # Those above the threshold are treated. Their share, times their risk less the threshold, is what
 # treating them is worth. Observed ADAPT is twice that, less the worth of treating everyone.
+# Here each risk is Kaplan–Meier's. The helper also lets censoring follow the predicted risks, so
+# the two differ a little; they must agree within half a standard error.
 
 
 # %%
@@ -184,6 +186,7 @@ helper = at_threshold.set_index("model")["adapt_observed"]
 show_agreement(
     {name: (by_hand[name], helper[name]) for name in models},
     f"Observed ADAPT in GBSG at a threshold of {recurrence_threshold:g}.",
+    tolerance=(at_threshold["adapt_high"] - at_threshold["adapt_observed"]).min() / 1.96 / 2,
 )
 
 # %% tags=["hide-input"]
@@ -226,7 +229,7 @@ right, wrong = (
     for status in [ending, ending.replace("death", "censored")]
 )
 say(f"""
-It is {right["prevalence"]:.1%} with death as a competing event (the Aalen–Johansen estimate), and
+It is {right["prevalence"]:.1%} with death as a competing event, and
 {wrong["prevalence"]:.1%} with death as censoring, which imagines that the dead could still
 progress. Pass every kind of ending in the outcome, and name the one of interest. Here
 {right["n_left_out"]:.0f} patients were left out because they lack the serum spike, the marker that

@@ -55,7 +55,9 @@ def test_weighting_undoes_dropout_that_depends_on_a_moderator(as_trial):
     result = evaluate_pai(as_trial(table), repeats=1, n_jobs=1)
     truth = (expected["B"] - expected.min(axis=1)).mean()
     assert result.summary["gain"] == approx(truth, abs=3 * result.summary["gain_se"])
-    stayed = evaluate_pai(as_trial(table.dropna(subset="hama_post")), repeats=1, n_jobs=1).summary
+    stayed = evaluate_pai(
+        as_trial(table.dropna(subset="hama_post"), accept="asi"), repeats=1, n_jobs=1
+    ).summary
     assert stayed["gain"] < truth - 3 * stayed["gain_se"]
 
 

@@ -82,7 +82,7 @@ def test_hostile_labels_and_other_designs(command, table, tmp_path):
     table = table.rename(columns=dict(zip(["age", "asi", "site"], HOSTILE, strict=True)))
     table["clinic"] = np.arange(200) % 20
     table.to_csv(tmp_path / "t.csv", index=False)
-    table[20:].to_csv(tmp_path / "second.csv", index=False)
+    table.assign(bdi=table["bdi"] + 1).to_csv(tmp_path / "second.csv", index=False)
     design = [
         "--event",
         "ill",
