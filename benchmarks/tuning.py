@@ -13,7 +13,7 @@ from pai_adapt.parallel import run_tasks
 from scipy import special, stats
 
 KINDS = "none linear one dense marker flag site gap gappy product both step curve lab risk costs"
-KINDS += " binary odds triple branches hill fold waves switches saddle faint"
+KINDS += " binary odds triple branches hill fold waves switches saddle faint boxes"
 NEW = 1500
 
 
@@ -66,6 +66,9 @@ def simulate(kind: str, n: int, number: int) -> tuple[Trial, pd.DataFrame, np.nd
         "lab": X["lab"].clip(upper=X["lab"].quantile(0.97)) if number % 2 else np.log(X["lab"]),
         "risk": prognosis,
         "gappy": X["x4"],
+        "boxes": np.sin(
+            1 + 2.3 * (a > 0) + 4.1 * (b > 0.3) * (c < 0) + 1.7 * (X["x5"] > 0) * (a < 0)
+        ),
         "triple": (a < 0.5) & (b > -0.3) & (c < 0.6),
         "branches": np.where(a > 0, np.where(b > 0.3, 1.5, -0.3 * (c > 0)), -1.0 * (X["x5"] > 0)),
         "hill": 1 / (1 + (a - 0.5) ** 2 + b**2),

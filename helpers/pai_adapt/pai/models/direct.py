@@ -58,7 +58,8 @@ class DirectModel(Model):
     def fit(self, sample: Sample, selected: None = None) -> Self:
         (n, width), n_arms, self.bounds_ = sample.X.shape, sample.n_arms, sample.bounds
         logistic, received = self.logistic_, np.eye(n_arms)[sample.arm]
-        design = Design(sample.X, sample.features, logistic)
+        y = (sample.y - self.bounds_[0]) / np.ptp(self.bounds_) if logistic else sample.y
+        design = Design(sample.X, sample.features, y if logistic else None)
         Z, self.gaps_ = design.Z, design.gaps
         # Each arm is set against the rest. With two arms, one contrast mirrors the other.
         contrasts = (received - sample.propensity).T[: 1 if n_arms == 2 else n_arms]
@@ -66,7 +67,6 @@ class DirectModel(Model):
         if n_arms == 2:
             self.mixing_ = self.mixing_ @ [[1], [-1]]
 
-        y = (sample.y - self.bounds_[0]) / np.ptp(self.bounds_) if logistic else sample.y
         totals, sizes = y @ received, received.sum(axis=0)
         self.intercepts_ = totals / sizes
         if logistic:  # Stand-ins for missing outcomes can add up to less than no event.

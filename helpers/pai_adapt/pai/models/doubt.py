@@ -2,29 +2,32 @@
 
 The direct model's terms get normal priors, wider the likelier each is to belong, and this gives a
 posterior variance. Added to it are the gap between that fit and the model's own, and an allowance
-for shapes that no term has.
+for shapes that no term has, which grows if similar patients still err alike.
 """
 
 from itertools import product
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, spatial, special
 
 from pai_adapt.pai.models.base import Sample
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.formula import Doubt, Formula, Sums, evaluate
-from pai_adapt.pai.models.regression import SINGLE_SHARES, Working
+from pai_adapt.pai.models.regression import SINGLE_SHARES, Part, Working
 from pai_adapt.pai.models.restate import factors_of
-from pai_adapt.pai.models.terms import is_line
+from pai_adapt.pai.models.terms import by_column, is_line, is_smooth
 from pai_adapt.stats.intervals import cluster_sums
 
-# Prior variance of all lines together, as a share of the noise.
-LINES_SHARE = 0.01
+# However little the data support them, all lines together keep the variance of so many patients.
+LINES_PATIENTS = 1.2
+# The prior log odds that effects differ. Unlike the rule's, they ignore what is at stake.
+PRIOR_ODDS = 1.5
 # The share of the squared gap between the two fits that is added.
-GAP_SHARE = 0.5
-# The allowance: a share of the variance of the predicted advantages, and so many times that of the
-# average effect.
-SHAPE_SHARE, UNSEEN_TERMS = 0.02, 1.0
+GAP_SHARE = 0.3
+# The allowance: a share of the variance of the predicted advantages, and of the average effect's.
+SHAPE_SHARE, UNSEEN_TERMS = 0.005, 0.5
+# What the fit missed is sought among so many neighbours, in so many leading columns.
+NEIGHBOURS, LEADING = 20, 4
 # The covariance is kept in this many directions, and the rest as its mean.
 DIRECTIONS = 40
 
@@ -44,10 +47,12 @@ def direct_doubt(
     for arm, part in enumerate(model.benefits_):
         terms = [(), *factors_of(part.terms)]
         factor = np.sqrt(precision) * (received - sample.propensity)[:, arm]
-        lines = is_line(part.terms)
-        shares = part.inclusion * SINGLE_SHARES.mean() + lines * LINES_SHARE / max(lines.sum(), 1)
         values, slopes = evaluate(terms[1:], columns), model.belief_ * part.slopes
-        blocks.append(_directions(values, slopes, shares, factor, residuals, clusters))
+        block = _directions(
+            values, slopes, _prior_shares(part, len(y)), factor, residuals, clusters
+        )
+        block[0, 0] = np.sqrt(block[0, 0] ** 2 + _missed(part, columns, factor, residuals))
+        blocks.append(block)
         every += terms
     weights = linalg.block_diag(*blocks)
     shares = linalg.block_diag(*(np.ones((block.shape[1], 1)) for block in blocks))
@@ -91,6 +96,29 @@ def advantage_interval(
         ) ** 2 / 2
     below, above = np.hypot([centre - low, high - centre], z * np.sqrt(from_gaps))
     return np.array([centre - below, centre + above])
+
+
+def _prior_shares(part: Part, n: int) -> np.ndarray:
+    """Each term's prior variance, as a share of the noise."""
+    shares = part.inclusion * SINGLE_SHARES.mean() * ~is_smooth(part.terms)
+    shares[: len(part.dense_shares)] += part.dense_shares
+    lines = is_line(part.terms)
+    always = lines * LINES_PATIENTS / n / max(lines.sum(), 1)
+    return special.expit(part.evidence + PRIOR_ODDS) * shares + always
+
+
+def _missed(part: Part, columns: np.ndarray, factor: np.ndarray, residuals: np.ndarray) -> float:
+    """The variance of the effect that the fit left out. It makes similar patients err alike."""
+    sizes = by_column(part.terms, np.abs(part.sizes), columns.shape[1])
+    leading = np.argsort(-sizes)[:LEADING]
+    if not sizes.any() or len(columns) <= NEIGHBOURS:
+        return 0.0
+    # The jitter keeps patients with equal values from all having the same neighbours.
+    jitter = np.random.default_rng(0).normal(0, 1e-6, (len(columns), len(leading)))
+    places = columns[:, leading] * (sizes[leading] / sizes.max()) ** 0.5 + jitter
+    near = spatial.KDTree(places).query(places, NEIGHBOURS + 1)[1][:, 1:]
+    pull, mass = factor * residuals, factor**2
+    return max(pull @ pull[near].sum(axis=1) / (mass @ mass[near].sum(axis=1)), 0.0)
 
 
 def _directions(

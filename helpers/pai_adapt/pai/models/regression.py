@@ -20,7 +20,9 @@ SINGLE_SHARES = np.array([0.03, 0.09])
 ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
 # In a logistic fit, a bend, step or pair needs so many patients and expected events.
 LEAST_PATIENTS, LEAST_EVENTS = 20, 2
-MAX_LOG_ODDS_SD = 2.5
+# The prior SD of what a term adds to anyone's log odds is at most this, and at most one for every
+# so many events in all.
+MAX_LOG_ODDS_SD, EVENTS_PER_SD = 2.5, 30
 # A pass moves the log odds by at most one step. The fit has settled when no risk moves by this.
 MAX_STEP, SETTLED, MAX_FURTHER_PASSES = 1.0, 0.005, 8
 
@@ -29,13 +31,15 @@ MAX_STEP, SETTLED, MAX_FURTHER_PASSES = 1.0, 0.005, 8
 class Part:
     """A sum of terms. `inclusion` is the probability that each stands out.
 
-    `sizes` are the slopes per SD of each term.
+    `sizes` are the slopes per SD of each term. `dense_shares` are the prior variances that the
+    data support for the first terms, which are the lines and any surface.
     """
 
     terms: np.ndarray
     slopes: np.ndarray
     sizes: np.ndarray
     inclusion: np.ndarray
+    dense_shares: np.ndarray
     intercept: float = 0.0
     evidence: float = 0.0
 
@@ -93,10 +97,13 @@ class Working:
 
 
 class Design:
-    """Training patients' columns, and the prior `weight` of each."""
+    """Training patients' columns, and the prior `weight` of each. `events` make fits logistic."""
 
-    def __init__(self, X: np.ndarray, features: Features, logistic: bool = False) -> None:
-        self.logistic, dimensional = logistic, features.dimensional_
+    def __init__(self, X: np.ndarray, features: Features, events: np.ndarray | None = None) -> None:
+        self.logistic, dimensional = events is not None, features.dimensional_
+        if events is not None:
+            rarer = max(min(events.sum(), len(events) - events.sum()), 1)
+            self.max_log_odds_sd = min(MAX_LOG_ODDS_SD, rarer / EVENTS_PER_SD)
         norms = np.maximum(np.linalg.norm(X, axis=0), 1e-9)
         alike = np.triu(X.T @ X / np.outer(norms, norms) * np.outer(dimensional, dimensional), 1)
         pairs = np.argwhere((np.abs(alike) > ALIKE) & (np.abs(alike) < 0.999))
@@ -140,9 +147,8 @@ class Design:
         level = factor @ y / mass.sum()
         left = y - factor * level
         if len(Z) == 1:
-            return Part(
-                np.empty((0, terms.ROW_WIDTH)), np.empty(0), np.empty(0), np.empty(0), level
-            )
+            nothing = np.empty(0)
+            return Part(np.empty((0, terms.ROW_WIDTH)), nothing, nothing, nothing, nothing, level)
         if search or earlier is None:
             every = self._candidates(y, factor, contrast, weight, earlier, bool(shares[:, 2].any()))
         else:
@@ -158,7 +164,7 @@ class Design:
             # The most that a term adds to anyone's log odds has a prior SD that grows with the
             # events behind it, up to a limit. So a rare marker stays in, but must earn its size.
             events = len(y) * (scale / reach) ** 2
-            allowed = np.minimum(events / LEAST_EVENTS, MAX_LOG_ODDS_SD)
+            allowed = np.minimum(events / LEAST_EVENTS, self.max_log_odds_sd)
             scale = np.maximum(scale, reach * np.sqrt(variance * SINGLE_SHARES.max()) / allowed)
         blocks = self._dense_blocks(every)
         # Without levels or a surface, several sizes are one and the same.
@@ -173,7 +179,9 @@ class Design:
         )
         slopes, inclusion = fit.slopes / scale, fit.inclusion
         inclusion[: blocks.shape[1]] += fit.size_chances @ (distinct[:, 2] > 0) * blocks[2]
-        return Part(every, slopes, fit.slopes, inclusion, level - slopes @ centre, fit.evidence)
+        dense = fit.size_chances @ distinct @ blocks
+        intercept = level - slopes @ centre
+        return Part(every, slopes, fit.slopes, inclusion, dense, intercept, fit.evidence)
 
     def _candidates(
         self,

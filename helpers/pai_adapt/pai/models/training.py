@@ -219,7 +219,7 @@ class Training:
     def _flexible(self, y: np.ndarray, rows: np.ndarray, logistic: bool) -> np.ndarray:
         features, X = self.prepared(Features)
         assert isinstance(features, Features)
-        design = Design(X[rows], features, logistic)
+        design = Design(X[rows], features, y[rows] if logistic else None)
         return design.regress(y[rows], 4)(with_gaps(X, design.gaps))
 
     @cached_property
