@@ -1,5 +1,6 @@
 """Ordinary files that could give a wrong answer without a word. All data here are simulated."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -276,6 +277,14 @@ def test_no_baseline_figure_tells_of_a_few_patients():
     result = evaluate_pai(read, repeats=1, n_jobs=1)
     assert list(result.modifiers.index) == ["age"]
     assert "346" not in describe.column_table(result).to_csv()
+
+
+def test_a_saved_rule_does_not_tell_who_or_how_many_had_a_rare_yes():
+    saved = {
+        fit_rule(trial(CLEAN.assign(smoker=1 * (count > ROW)))).to_json() for count in (1, 2, 4)
+    }
+    rules = [json.loads(text)["rule"] | {"checksum_of_trial": ""} for text in saved]
+    assert rules[0] == rules[1] == rules[2]
 
 
 def test_a_declared_code_is_found_in_single_precision(tmp_path):

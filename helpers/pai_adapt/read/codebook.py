@@ -44,6 +44,12 @@ def round_end(value: float, patients: int, span: float, up: bool) -> float:
     return float(f"{(math.floor(steps) + 1 if up else math.ceil(steps) - 1) * step:.12g}")
 
 
+def _spread(known: np.ndarray) -> list[float]:
+    if not len(known):
+        return []
+    return [*np.quantile(known, [0, 0.025, 0.5, 0.975, 1]).tolist(), float(known.mean())]
+
+
 @dataclass(frozen=True)
 class Column:
     """`spread` is a number's least, 2.5%, median, 97.5% and greatest value, and its mean.
@@ -84,22 +90,21 @@ class Column:
             return replace(column, kind="ordered" if ordered else "category", levels=list(named))
         known = values.dropna().to_numpy()
         distinct, counts = np.unique(known, return_counts=True)
-        spread = (
-            [*np.quantile(known, [0, 0.025, 0.5, 0.975, 1]), known.mean()] if len(known) else []
-        )
         are_codes = np.isin(distinct, range(-9, 10)).all() or counts.min() >= MIN_PATIENTS
         if len(distinct) <= 2 and are_codes:
             levels = [labels.label(value) for value in distinct]
-            return replace(column, levels=levels, spread=[*map(float, spread)])
+            # The mean of a rare yes would give its count away.
+            counts = counts.clip(MIN_PATIENTS, max(len(known) - MIN_PATIENTS, MIN_PATIENTS))
+            return replace(column, levels=levels, spread=_spread(np.repeat(distinct, counts)))
         if len(known) < MIN_PATIENTS:
             return column
-        span = np.ptp(known)
+        span, spread = np.ptp(known), _spread(known)
         middle = [
             round_end(value, np.sum(known == value), span / 10, True) for value in spread[1:4]
         ]
         least = round_end(distinct[0], counts[0], span, up=False)
         greatest = round_end(distinct[-1], counts[-1], span, up=True)
-        return replace(column, spread=[least, *middle, greatest, float(spread[-1])])
+        return replace(column, spread=[least, *middle, greatest, spread[-1]])
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """Numbers as they are; a label's place in `levels`, or -1 if it has none."""

@@ -60,7 +60,7 @@ class Features(Coding):
             " Missing values were replaced by their expected values given the other predictors."
         )
         return (
-            f"Every predictor that varied and that {MIN_PATIENTS} patients had was kept, and any "
+            f"Every predictor that at least {MIN_PATIENTS} patients differed in was kept, and any "
             "with a long upper tail was logged." + filling * imputed
         )
 
@@ -73,6 +73,10 @@ class Features(Coding):
                 levels, counts = np.unique(
                     values[(values >= 0) | (column.kind == "number")], return_counts=True
                 )
+                if 0 < len(values) - counts.max(initial=0) < MIN_PATIENTS:
+                    # A saved rule would tell of these few patients, and learn nothing from them.
+                    self.dropped_.append((column.term(), "rare", f"under {MIN_PATIENTS} differ"))
+                    continue
                 common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
                 # Of two levels that cover everyone, one says it all.
                 implied = int(len(common) < 3 and counts.sum() == len(values))
