@@ -243,10 +243,10 @@ if result.testable and len(trial) >= 20:
     fifths = {arm: benefit_calibration(result, arms=[first, arm]) for arm in trial.arms[1:]}
     figures = [
         Figure(
-            plots.plot_benefit_calibration(table),
+            plots.plot_effect_calibration(result, arm, table),
             f"calibration_{number}",
-            f"By fifths of predicted benefit, with 90% intervals. Above 0, {arm} is better than "
-            f"{first}. Points near the diagonal mean that the predictions hold.",
+            f"The effect of {arm} by fifths of its prediction, with 90% intervals. Points near the "
+            "diagonal mean that the predictions hold.",
         )
         for number, (arm, table) in enumerate(fifths.items(), 1)
     ]

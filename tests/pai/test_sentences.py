@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from pai_adapt import Trial, evaluate_pai, fit_rule
+from pai_adapt import Trial, benefit_calibration, evaluate_pai, fit_rule
 from pai_adapt.pai import describe, narrative, plots
 from pai_adapt.pai.models import JointModel
 from pai_adapt.pai.pipelines import Pipeline
@@ -149,3 +149,12 @@ def test_the_sides_of_a_plot_name_their_arms(better, left):
     )
     for plot in (plots.plot_modifiers, plots.plot_effects_by_risk):
         assert plot(result).get_title("left") == f"← favours {left}"
+
+
+@pytest.mark.parametrize("better", ["lower", "higher"])
+def test_calibration_is_drawn_with_the_sign_of_the_effect(better):
+    trial = Trial.from_frame(RUNS["B for all"][0], **ROLES | {"better": better})
+    result = evaluate_pai(trial, repeats=1, n_jobs=1)
+    ax = plots.plot_effect_calibration(result, "1", benefit_calibration(result))
+    assert ax.lines[-1].get_xydata().mean(axis=0) == pytest.approx([-3, -3], abs=0.4)
+    assert ax.get_title("left") == f"← favours {'1' if better == 'lower' else '0'}"

@@ -71,8 +71,12 @@ def test_every_share_on_the_page_follows_from_the_csv_files(ran):
     effect = ran.csv("effects").loc[1, ["effect", "low", "high"]]
     assert ran.numbers("minus 'A', is # (95% interval # to #)") == approx(list(effect), abs=0.0051)
     assert ran.csv("tree")["patients"].sum() == ran.csv("effects_by_risk")["n"].sum() == 500
-    assert "Patients with higher age do relatively better on 'A'." in ran.text
-    assert "Patients with higher asi do relatively better on 'B'." in ran.text
+    change = ran.csv("modifiers").set_index("predictor").loc["age", ["effect", "low", "high"]]
+    assert ran.numbers(
+        "higher age do relatively better on 'A': the difference changes by # per SD "
+        "(95% interval # to #)"
+    ) == approx(list(change), abs=0.0051)
+    assert "Patients with higher asi do relatively better on 'B':" in ran.text
     words, figures = ran.unfolded()
     assert len(words.split()) <= 600 and figures <= 4
     assert "Cohen's d" in words and "We used pai-adapt" not in words

@@ -88,7 +88,7 @@ def _gain_sentences(result: PaiResult) -> Iterator[str]:
         return
     net = " and net of costs" if result.trial.cost.any() else ""
     per_patient = f"its gain per patient, {result.trial.kind.unit}{net}, is"
-    if measures["gain"] > arms["gain"].max() + 1e-9 and not agreed:
+    if measures["gain"] > arms["gain"].max() + 1e-9:
         hardest = arms["gain"].idxmin()
         values = {
             f"gain{end}": measures[f"gain{end}_vs_{hardest}"] for end in ["", "_low", "_high", "_p"]
@@ -98,7 +98,8 @@ def _gain_sentences(result: PaiResult) -> Iterator[str]:
         yield (
             "The verdict rests on the gain over the best arm in training, "
             f"{interval(result, measures, 'gain')}. That is larger because training folds differed "
-            "on the best arm, and their winner tends to lose among the held-out patients."
+            f"on the best arm ({_best_in_folds(result)}), and a fold's winner tends to lose among "
+            "its held-out patients."
         )
         return
     rival = f"{best!r}, the best single arm" if agreed else "the best single arm in training"
@@ -161,13 +162,18 @@ def heterogeneity_text(result: PaiResult) -> str:
         ways.append(f"Further predictors that matter: {len(named) - MAX_NAMED}.")
     if p >= ALPHA:
         text = f"The effect is not shown to differ between patients ({p_value(p)})."
-        return " ".join([text, *(["Single predictors hint that it does.", *ways] if ways else [])])
+        if ways:
+            return " ".join([text, "Single predictors hint that it does.", *ways])
+        return " ".join([text, *_likeliest_modifier(result)])
     sentences = [f"The effect differs between patients ({p_value(p)})."]
-    sentences += ways or ["No single predictor is shown to account for that."]
+    sentences += ways or [
+        "No single predictor is shown to account for that.",
+        *_likeliest_modifier(result),
+    ]
     if isinstance(trial.kind, Binary) and one_odds_ratio_explains(result.adjusted, result.seed):
         sentences.append(
-            "One odds ratio for all explains this: it makes a larger difference in risk where the "
-            "risk is nearer a half."
+            "One odds ratio for all could explain this: it makes a larger difference in risk where "
+            "the risk is nearer a half."
         )
     if result.verdict == "no gain shown":
         sentences.append(
@@ -176,14 +182,37 @@ def heterogeneity_text(result: PaiResult) -> str:
     return " ".join(sentences)
 
 
+def _likeliest_modifier(result: PaiResult) -> Iterator[str]:
+    for name, row in result.modifiers[:1].iterrows():
+        yield (
+            f"With the likeliest candidate, {_who(result, name, row)}, it changes by "
+            f"{_change(result, row)}, which the search among predictors flatters."
+        )
+
+
 def _which_way(result: PaiResult, name: str, row: pd.Series) -> str:
     trial = result.trial
-    title = next(column.label for column in trial.codebook if column.name == name)
-    who = row["term"].replace(str(name), title, 1).removesuffix(", against the rest")
-    who = f"higher {title}" if row["term"].startswith("per SD") else who
     better, worse = [row["arm"], trial.arms[0]][:: 1 if trial.sign * row["effect"] < 0 else -1]
     against = f" than on {worse!r}" if len(trial.arms) > 2 else ""
-    return f"Patients with {who} do relatively better on {better!r}{against}."
+    return (
+        f"Patients with {_who(result, name, row)} do relatively better on {better!r}{against}: "
+        f"the difference changes by {_change(result, row)}."
+    )
+
+
+def _who(result: PaiResult, name: str, row: pd.Series) -> str:
+    title = next(column.label for column in result.trial.codebook if column.name == name)
+    if row["term"].startswith("per SD"):
+        return f"higher {title}"
+    return row["term"].replace(str(name), title, 1).removesuffix(", against the rest")
+
+
+def _change(result: PaiResult, row: pd.Series) -> str:
+    effect, low, high = (amount(row[key], result) for key in ["effect", "low", "high"])
+    if isinstance(result.trial.kind, TimeToEvent):
+        effect += f" {result.trial.kind.time_unit}"
+    step = " per SD" if row["term"].startswith("per SD") else ""
+    return f"{effect}{step} (95% interval {low} to {high})"
 
 
 def power_text(result: PaiResult, smallest: float) -> str:

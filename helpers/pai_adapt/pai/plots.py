@@ -126,6 +126,23 @@ def plot_benefit_calibration(table: pd.DataFrame, ax: Axes | None = None) -> Axe
     return ax
 
 
+def plot_effect_calibration(
+    result: PaiResult, arm: str, table: pd.DataFrame, ax: Axes | None = None
+) -> Axes:
+    """That arm's `benefit_calibration` as effects against the first, with their usual sign."""
+    trial = result.trial
+    effects = -trial.sign * table[["predicted", "observed", "low", "high"]]
+    if trial.sign > 0:
+        effects = effects.rename(columns={"low": "high", "high": "low"})
+    ax = plot_benefit_calibration(effects, ax)
+    unit = f" ({trial.kind.time_unit})" if isinstance(trial.kind, TimeToEvent) else ""
+    net = ", net of costs" if trial.cost.any() else ""
+    label = f"Predicted effect, {arm} minus {trial.arms[0]}{net}{unit}"
+    ax.set(xlabel=plain(label), ylabel=plain(f"Observed effect{unit}"))
+    sides = [f"favours {arm}", f"favours {trial.arms[0]}"]
+    return mark_sides(ax, *sides[:: trial.sign])
+
+
 def plot_benefit_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The output of `benefit_curve`."""
     ax, least = axes(ax), curve["least_benefit"]
