@@ -29,7 +29,7 @@ sphinx:
     autodoc_member_order: bysource
     html_context: {default_mode: auto}
     html_css_files: [computed.css]
-    html_js_files: [tables.js]
+    html_js_files: [drawer.js]
     html_extra_path: [extra]
     html_search_scorer: book/_static/scorer.js
     html_static_path: [book/_static]

@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 STATISTICS = ["adapt/*.py", "pai/result.py", "pai/measures/*.py", "stats/*.py"]
-NOT_STATISTICS = ["plots.py", "inputs.py", "narrative.py", "cohort.py"]
+NOT_STATISTICS = ["cohort.py"]
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 SWAPS |= {ast.Lt: ast.Gt, ast.Gt: ast.Lt}
 TESTS = "-x -q tests/adapt tests/pai tests/reports --ignore tests/pai/test_study.py --ignore"

@@ -29,11 +29,9 @@ seed: int = 0
 # %% tags=["remove-cell"]
 import matplotlib.pyplot as plt
 import numpy as np
-from pai_adapt import adapt_curve, load_data
-from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.pai.study import NAMED_CELLS
-from pai_adapt.show.notebook import say, show, start
-from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
+from pai_adapt import NAMED_CELLS, adapt_curve, load_data
+from pai_adapt.notebook import say, show, start
+from pai_adapt.plots import BLUE, GREY, RED, WIDTH, one_legend, plot_adapt
 from scipy.special import expit
 
 settings = start(globals(), patients=[150, 300, 600])

@@ -1,7 +1,10 @@
+import ast
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib
 import pytest
@@ -72,3 +75,23 @@ def real_trials():
             better="lower",
         ),
     }
+
+
+@pytest.fixture(scope="session")
+def report_functions(root):
+    """The functions that a report's notebook defines, without running the report."""
+
+    @cache
+    def load(name):
+        source = ast.parse((root / "notebooks" / "reports" / f"{name}.py").read_bytes())
+        source.body = [
+            node
+            for node in source.body
+            if isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef)
+            or ast.unparse(node).split()[0].isupper()
+        ]
+        namespace = {}
+        exec(compile(source, name, "exec"), namespace)
+        return SimpleNamespace(**namespace)
+
+    return load

@@ -5,7 +5,7 @@ import re
 import jupytext
 import pytest
 from pai_adapt import InputError
-from pai_adapt.show import notebook
+from pai_adapt.notebook import page, show_agreement
 from pai_adapt.sources import ROOT, notebook_sources
 
 CHAPTERS = {path.stem: path for path in notebook_sources() if path.parent.name != "reports"}
@@ -50,7 +50,7 @@ def run(name, values, monkeypatch):
     def display(shown, raw=False):
         said.append(shown["text/plain"] if raw else shown.data)
 
-    monkeypatch.setattr(notebook, "display", display)
+    monkeypatch.setattr(page, "display", display)
     for cell in jupytext.read(CHAPTERS[name]).cells:
         if cell.cell_type == "code":
             exec(cell.source, names)
@@ -101,7 +101,7 @@ def test_a_chapter_checks_its_method_and_sets_two_exercises(name):
 
 def test_a_disagreement_stops_a_chapter():
     with pytest.raises(AssertionError, match="The gain"):
-        notebook.show_agreement({"gain": (1.0, 1.001)}, "The gain.")
+        show_agreement({"gain": (1.0, 1.001)}, "The gain.")
 
 
 def test_the_cluster_page_names_the_chapters_that_take_a_scheduler():

@@ -2,15 +2,22 @@
 
 import ast
 import graphlib
-import importlib
 import re
 import subprocess
 import sys
 
 import pai_adapt
 import pytest
-from pai_adapt import InputError, adapt_curve, evaluate_pai, fit_rule, load_data, simulate_trial
-from pai_adapt.adapt import plots
+from pai_adapt import (
+    InputError,
+    adapt_curve,
+    evaluate_pai,
+    fit_rule,
+    load_data,
+    notebook,
+    plots,
+    simulate_trial,
+)
 from pai_adapt.pai.models import JointModel, PerArmModel
 from pai_adapt.pai.pipelines import Pipeline
 from pai_adapt.pai.study import Scenario
@@ -45,36 +52,28 @@ def test_there_is_no_import_cycle(graph):
     assert not any("pai_adapt" in needs for needs in graph.values())
 
 
-def test_the_topics_share_only_what_lies_below_them(graph):
+def test_each_part_imports_only_what_lies_below_it(graph):
     below = {"errors", "parallel", "sources", "stats", "read"}
-    allowed = dict.fromkeys(["pai", "adapt", "review"], below | {"show"})
-    allowed |= {"read": below, "show": below, "stats": {"errors"}}
+    allowed = dict.fromkeys(["pai", "adapt", "probast", "read"], below) | {"stats": {"errors"}}
     for module, needs in graph.items():
         part = [*module.split("."), ""][1]
         if part in allowed:
             assert {name.split(".")[1] for name in needs} <= allowed[part] | {part}, module
+        if module.startswith("pai_adapt.pai.models"):
+            from_pai = [name for name in needs if name.startswith("pai_adapt.pai")]
+            assert all(name.startswith("pai_adapt.pai.models") for name in from_pai), module
 
 
-def test_notebooks_use_only_what_the_api_reference_lists(root):
-    reference = (root / "book" / "api.md").read_text(encoding="utf-8")
-    listed = set(re.findall(r"\.\. auto(?:function|class|exception|data):: ([\w.]+)", reference))
-    for module, members in re.findall(r"automodule:: (\S+)\n +:members:(.*)", reference):
-        everything = [name for name in vars(importlib.import_module(module)) if name[0] != "_"]
-        documented = [
-            name
-            for name in everything
-            if getattr(getattr(sys.modules[module], name), "__module__", "") == module
-            and getattr(sys.modules[module], name).__doc__
-        ]
-        listed |= {module, *(f"{module}.{n}" for n in re.findall(r"\w+", members) or documented)}
+def test_notebooks_use_only_the_four_public_paths(root):
+    words = set(re.findall(r"\w+", (root / "book" / "api.md").read_text(encoding="utf-8")))
+    assert set(pai_adapt.__all__) - {"__version__"} <= words
+    public = {f"pai_adapt.{name}" for name in [*pai_adapt.__all__, "plots", "probast"]}
+    for module in (plots, notebook):
+        public |= {f"{module.__name__}.{name}" for name in vars(module)}
     for path in notebook_sources():
-        used = set(imported(path))
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-                owners = [name for name in imported(path) if name.endswith(f".{node.value.id}")]
-                used |= {f"{name}.{node.attr}" for name in owners if name in sys.modules}
-        assert used <= listed, path.name
-    assert {f"pai_adapt.{name}" for name in pai_adapt.__all__ if name[0] != "_"} <= listed
+        assert set(imported(path)) <= public, path.name
+        source = path.read_text(encoding="utf-8")
+        assert set(re.findall(r"(?<![.\w/])(?:probast|columns)\.(\w+)", source)) <= words
 
 
 def test_a_type_checker_sees_the_public_names(root, tmp_path):

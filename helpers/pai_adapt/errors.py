@@ -47,23 +47,22 @@ class Problems:
             self.found += getattr(error, "items", [str(error)])
             return None
 
-    def stop(self) -> None:
-        """Raise for all that was noted so far, if anything was."""
-        items, self.found = list(dict.fromkeys(self.found)), []
-        if items:
-            heading = [f"{len(items)} things need your attention."] if items[1:] else []
-            error = InputError("\n- ".join(heading + items))
-            error.items = items
-            raise error from None
+    def error(self) -> InputError:
+        """One error for all that was noted so far."""
+        items = list(dict.fromkeys(self.found))
+        heading = [f"{len(items)} things need your attention."] if len(items) > 1 else []
+        error = InputError("\n- ".join(heading + items))
+        error.items = items
+        return error
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, InputError) and self.found:
-            self.found += getattr(error, "items", [str(error)])
-        if error is None or isinstance(error, InputError):
-            self.stop()
+        if self.found and isinstance(error, InputError | None):
+            if error:
+                self.found += getattr(error, "items", [str(error)])
+            raise self.error() from None
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

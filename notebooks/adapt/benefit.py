@@ -30,9 +30,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import benefit_curve, evaluate_pai, load_data, stand_in
-from pai_adapt.pai.plots import plot_benefit_curve
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import BLUE, GREY, RED, WIDTH, line, one_legend
 
 settings = start(
     globals(),
@@ -108,7 +107,11 @@ results = {
 deltas = average_effect + np.linspace(-6, 6, 49)
 figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
 for ax, (name, result) in zip(panels, results.items(), strict=True):
-    plot_benefit_curve(benefit_curve(result, deltas), ax)
+    curve = benefit_curve(result, deltas)
+    ax.plot(deltas, curve["null"], color=GREY, linewidth=1, label="one arm for all")
+    ax.fill_between(deltas, curve["low"], curve["high"], color=BLUE, alpha=0.15, linewidth=0)
+    for k, kind in enumerate(["observed", "predicted"]):
+        ax.plot(deltas, curve[kind], label=kind, **line(k))
     ax.set(title=name, xlabel="Least benefit δ", ylabel="ADAPT (HAM-A points)")
     ax.label_outer()
 show(one_legend(figure), "ADAPT for treatment benefit in two simulated trials, with 90% intervals.")

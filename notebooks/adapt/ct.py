@@ -23,8 +23,8 @@ threshold: float = 0.2  # finding a case is worth four times as much as clearing
 import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, best_ranges, load_data, rating_table, risk_metrics
-from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import plot_adapt
 
 settings = start(globals(), prevalence=(0.001, 0.999), threshold=(0.001, 0.999))
 

@@ -32,9 +32,8 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from pai_adapt import adapt_curve
-from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import GREY, WIDTH, line, one_legend
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import GREY, WIDTH, line, one_legend, plot_adapt
 from scipy.special import expit
 from scipy.stats import rankdata
 

@@ -28,9 +28,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, adapt_index, load_data, rating_table
-from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import GREY, WIDTH, line, one_legend
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import GREY, WIDTH, line, one_legend, plot_adapt
 from sklearn.metrics import roc_auc_score, roc_curve
 
 settings = start(globals(), threshold=(0.001, 0.999), prevalences=(0.0001, 0.999))

@@ -28,9 +28,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import adapt_curve, calibration_table, marker_risks, risk_metrics
-from pai_adapt.adapt import plots
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import WIDTH, one_legend
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import WIDTH, one_legend, plot_adapt, plot_calibration
 from scipy.special import expit
 
 settings = start(globals(), exaggeration=(1.2, 10), threshold=(0.01, 0.99), patients=(1_000, 10**7))
@@ -77,7 +76,7 @@ risks = {"calibrated": expit(log_odds), "overconfident": expit(exaggeration * lo
 
 # %%
 show(
-    plots.plot_calibration(calibration_table(risks, outcome)),
+    plot_calibration(calibration_table(risks, outcome)),
     "Calibration in simulated patients: the overconfident model's risks are too extreme.",
 )
 
@@ -85,7 +84,7 @@ show(
 curve = adapt_curve(risks, outcome)
 figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
 for ax, kind in zip(panels, ["predicted", "observed"], strict=True):
-    plots.plot_adapt(curve, kind, ax)
+    plot_adapt(curve, kind, ax)
 show(one_legend(figure), "The same two models by predicted and by observed ADAPT (simulated).")
 
 table = pd.DataFrame({name: adapt(risk, outcome, threshold) for name, risk in risks.items()}).T

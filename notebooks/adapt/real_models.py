@@ -35,9 +35,15 @@ from pai_adapt import (
     marker_risks,
     risk_metrics,
 )
-from pai_adapt.adapt import narrative, plots
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import WIDTH, one_legend
+from pai_adapt.notebook import conclude, metrics_table, say, show, show_agreement, show_table, start
+from pai_adapt.plots import (
+    WIDTH,
+    one_legend,
+    plot_adapt,
+    plot_calibration,
+    plot_decision_curve,
+    plot_difference,
+)
 from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight
@@ -69,8 +75,8 @@ curve = adapt_curve(risks, testing["type"], thresholds)
 
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 5.6))
-plots.plot_adapt(curve, ax=panels[0])
-plots.plot_decision_curve(curve, ax=panels[1]).set_ylabel("Net benefit")
+plot_adapt(curve, ax=panels[0])
+plot_decision_curve(curve, ax=panels[1]).set_ylabel("Net benefit")
 show(
     one_legend(figure),
     f"{len(testing)} Pima women: ADAPT with pointwise 95% intervals, and the decision curve.",
@@ -109,7 +115,7 @@ show_agreement(
 difference = adapt_difference(risks, testing["type"], thresholds, reference="clinical", band=True)
 
 # %% tags=["hide-input"]
-ax = plots.plot_difference(difference)
+ax = plot_difference(difference)
 ax.plot(thresholds, difference[["low", "high"]], color="black", linewidth=0.6)
 show(ax, "What glucose adds. Thin lines: pointwise 95% intervals. Shading: the simultaneous band.")
 show_table(
@@ -120,7 +126,7 @@ show_table(
 at_threshold = curve[curve["threshold"] == diabetes_threshold]
 
 # %%
-say("> " + narrative.conclude(at_threshold, risks, testing["type"]))
+say("> " + conclude(at_threshold, risks, testing["type"]))
 
 # %% [markdown]
 # ## Time to event: breast cancer
@@ -191,18 +197,18 @@ show_agreement(
 
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 5.6))
-plots.plot_adapt(survival_curve, ax=panels[0])
-plots.plot_calibration(calibration_table(models, gbsg["status"], 5, **follow_up), panels[1])
+plot_adapt(survival_curve, ax=panels[0])
+plot_calibration(calibration_table(models, gbsg["status"], 5, **follow_up), panels[1])
 show(
     one_legend(figure, 2),
     f"Recurrence or death by {horizon_years:g} years in {len(gbsg)} GBSG patients: ADAPT and "
     "calibration, with 95% intervals. The receptor is the progesterone receptor.",
 )
-metrics = narrative.metrics_table(risk_metrics(models, gbsg["status"], **follow_up))
+metrics = metrics_table(risk_metrics(models, gbsg["status"], **follow_up))
 show_table(metrics[:3], "The Rotterdam models in GBSG, with 95% intervals.")
 
 # %%
-say("> " + narrative.conclude(at_threshold, models, gbsg["status"], **follow_up))
+say("> " + conclude(at_threshold, models, gbsg["status"], **follow_up))
 
 # %% [markdown]
 # ## What to conclude

@@ -31,9 +31,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import InputError, adapt_curve, adapt_index, binary_test
-from pai_adapt.adapt.plots import plot_adapt
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import GREY, line
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import GREY, line, plot_adapt
 
 utilities = ["true_positive", "false_negative", "true_negative", "false_positive"]
 settings = start(globals(), **dict.fromkeys(utilities, (-(10**9), 10**9)))

@@ -30,12 +30,9 @@ scheduler: str = ""  # the address of a Dask scheduler to run on
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import Trial, evaluate_pai, load_data, on_cluster, stand_in
-from pai_adapt.pai import describe
-from pai_adapt.pai.models import PerArmModel
-from pai_adapt.pai.pipelines import Pipeline
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY, PALE, WIDTH
+from pai_adapt import PerArmModel, Pipeline, Trial, evaluate_pai, load_data, on_cluster, stand_in
+from pai_adapt.notebook import paper_table, say, show, show_agreement, show_table, start
+from pai_adapt.plots import BLUE, GREY, PALE, WIDTH
 from scipy import stats
 from sklearn.base import clone
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -190,9 +187,7 @@ ax.axvline(0, color=GREY, linestyle="--", label="the truth")
 ax.set(xlabel="Cohen's d", ylabel="Repetitions")
 ax.legend()
 show(figure, f"Cohen's d in {repeats} random splits of one simulated trial.")
-show_table(
-    describe.paper_table({"advanced": result}), "Simulated stand-in: means over repetitions (SD)."
-)
+show_table(paper_table({"advanced": result}), "Simulated stand-in: means over repetitions (SD).")
 measures, d = result.measures, result.repetitions["cohens_d"]
 
 # %%

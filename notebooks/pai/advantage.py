@@ -25,8 +25,8 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from pai_adapt import evaluate_pai, simulate_trial, stand_in
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import line
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import line
 from scipy import stats
 
 settings = start(globals(), individual_sd=(0, 15))

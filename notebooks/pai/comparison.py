@@ -42,9 +42,8 @@ from pai_adapt import (
     on_cluster,
     stand_in,
 )
-from pai_adapt.pai import describe
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
+from pai_adapt.notebook import paper_table, say, show, show_agreement, show_table, start
+from pai_adapt.plots import BLUE, GREY, RED, WIDTH, one_legend
 from scipy import stats
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
@@ -147,7 +146,7 @@ with on_cluster(scheduler):
 # %% tags=["remove-input"]
 for name in names:
     caption = f"Simulated stand-in for {name}: means (SD) over {repeats} × 5-fold cross-validation."
-    show_table(describe.paper_table(results[name]), caption)
+    show_table(paper_table(results[name]), caption)
 
 # %% tags=["hide-input"]
 published = load_data("pai/published_results").query("analysis in ['traditional', 'ridge']")

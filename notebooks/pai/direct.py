@@ -31,9 +31,8 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from pai_adapt import evaluate_pai, fit_rule, simulate_trial
-from pai_adapt.pai import narrative
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY, RED, WIDTH, one_legend
+from pai_adapt.notebook import say, show, show_agreement, show_table, start, verdict_text
+from pai_adapt.plots import BLUE, GREY, RED, WIDTH, one_legend
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
@@ -197,7 +196,7 @@ advice = rules["direct"].recommend(newcomers.table.head(4))
 # %%
 shown = ["recommended", "advantage", "advantage_low", "advantage_high"]
 show_table(advice[shown], "Four new simulated patients, with 90% intervals, in HAM-A points.", 1)
-say(f"> {narrative.verdict_text(result)}")
+say(f"> {verdict_text(result)}")
 
 # %% [markdown]
 # ## What to conclude

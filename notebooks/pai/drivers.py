@@ -39,9 +39,8 @@ from pai_adapt import (
     simulate_trial,
     stand_in,
 )
-from pai_adapt.pai import plots
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import WIDTH
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import WIDTH, plot_benefit_calibration, plot_intervals, plot_shap
 from sklearn.linear_model import LinearRegression
 
 settings = start(
@@ -95,7 +94,7 @@ explained = shap_values(rule, trial.predictors, seed=seed)
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 5), sharex=True)
 for ax, (target, values) in zip(panels, explained.items(), strict=True):
-    plots.plot_shap(values, most=5, ax=ax).set_title(target)
+    plot_shap(values, most=5, ax=ax).set_title(target)
     ax.label_outer()
 show(figure, "Mean absolute SHAP values in 200 simulated patients.")
 
@@ -115,7 +114,15 @@ drivers = driver_table(result)
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(3, 1, figsize=(WIDTH, 6.2), sharex=True)
 for ax, target in zip(panels, ["A", "B", advantage], strict=True):
-    plots.plot_drivers(drivers, target, most=6, ax=ax).label_outer()
+    rows = drivers[drivers["target"] == target].head(6).set_index("predictor")
+    weight, sd = rows["weight"], rows["weight_sd"]
+    notes = rows["selected"].map("{:.0%}".format).rename("Folds that selected it")
+    if target == advantage:
+        notes = rows["p"].map(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}")
+        notes.name = "Interaction p"
+    spans = pd.concat([weight, weight - sd, weight + sd], axis=1)
+    plot_intervals(spans, "Change per SD", ax, notes).set_title(target)
+    ax.label_outer()
 show(figure, "The leading weights for each arm and for the advantage, ± SD over folds (simulated).")
 weights = drivers.pivot_table("weight", "predictor", "target").round(1)
 weights[advantage] = weights["A"] - weights["B"]  # So that the printed figures subtract exactly.
@@ -142,7 +149,7 @@ calibration = benefit_calibration(result)
 
 # %%
 show(
-    plots.plot_benefit_calibration(calibration),
+    plot_benefit_calibration(calibration),
     "Observed against predicted benefit of B in HAM-A points, with 90% intervals (simulated).",
 )
 bottom, top = calibration.iloc[0], calibration.iloc[-1]

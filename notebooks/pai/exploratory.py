@@ -39,9 +39,8 @@ from pai_adapt import (
     on_cluster,
     stand_in,
 )
-from pai_adapt.pai import describe
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import RED, one_legend, plot_intervals
+from pai_adapt.notebook import paper_table, say, show, show_agreement, show_table, start
+from pai_adapt.plots import RED, one_legend, plot_intervals
 from scipy import stats
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -108,7 +107,7 @@ for index, parts in scales.groupby("index", sort=False):
 # *t* test without the assumption of equal variances.
 
 # %%
-show_table(describe.paper_table(results), "Simulated stand-in: means (SD) over repetitions.")
+show_table(paper_table(results), "Simulated stand-in: means (SD) over repetitions.")
 
 # %% tags=["hide-input"]
 summaries = pd.DataFrame({name: result.measures for name, result in results.items()}).T
@@ -170,7 +169,7 @@ neighbours = KNeighborsRegressor(n_neighbors=25)
 result = evaluate_pai(
     simulated.trial, "advanced", repeats=min(repeats, 10), regressor=neighbours, **options
 )
-show_table(describe.paper_table({"25 neighbours": result}), "Simulated stand-in: means (SD).")
+show_table(paper_table({"25 neighbours": result}), "Simulated stand-in: means (SD).")
 
 # %% [markdown]
 # **2. Change the method.** Why stop at the top half? In one repetition, keep ever fewer of the

@@ -32,9 +32,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from pai_adapt import evaluate_pai, load_data, stand_in
-from pai_adapt.pai import narrative, plots
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import WIDTH
+from pai_adapt.notebook import say, show, show_agreement, show_table, start, verdict_text
+from pai_adapt.plots import WIDTH, plot_gain
 from scipy import stats
 
 settings = start(globals(), average_effect=(1, 15), individual_sd=(1, 15))
@@ -143,19 +142,19 @@ varied = evaluate_pai(trial, **options)
 
 # %% tags=["hide-input"]
 figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 3.6), sharex=True)
-plots.plot_gain(uniform, panels[0]).set(title="B is better for everyone", xlabel="")
-plots.plot_gain(varied, panels[1]).set(title="Patients differ", xlabel="Gain (HAM-A points)")
+plot_gain(uniform, panels[0]).set(title="B is better for everyone", xlabel="")
+plot_gain(varied, panels[1]).set(title="Patients differ", xlabel="Gain (HAM-A points)")
 show(figure, "Gains with 90% intervals in two simulated trials.")
 
 # %%
 say(f"""
 Where B is better for everyone:
 
-> {narrative.verdict_text(uniform)}
+> {verdict_text(uniform)}
 
 Where patients differ:
 
-> {narrative.verdict_text(varied)}
+> {verdict_text(varied)}
 """)
 
 # %% [markdown]

@@ -39,10 +39,9 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import evaluate_pai, on_cluster
-from pai_adapt.pai.study import Scenario, run_study, summarise
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY
+from pai_adapt import Scenario, evaluate_pai, on_cluster, run_study, summarise
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import BLUE, GREY
 from scipy import stats
 
 settings = start(
@@ -144,10 +143,9 @@ table["true gain of the learnt rule (SDs)"] = power["true_gain"] / OUTCOME_SD
 show_table(table, "The simulated studies.")
 enough = power.index[power["helps"] >= target_power]
 short = power.index[power.index < (enough[0] if len(enough) else np.inf)]
-needed = f"more than {short[-1]:,}" if len(short) else ""
-needed += " and " * bool(len(short) and len(enough)) + (
-    f"at most {enough[0]:,}" if len(enough) else ""
-)
+limits = [f"more than {size:,}" for size in short[-1:]]
+limits += [f"at most {size:,}" for size in enough[:1]]
+needed = " and ".join(limits)
 
 # %%
 say(f"""

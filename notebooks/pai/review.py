@@ -26,10 +26,19 @@ disregard: str = "3.5"  # signalling questions to leave out of the audit
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import load_data
-from pai_adapt.review import plots, probast
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY, PALE, RED, WIDTH, one_legend
+from pai_adapt import load_data, probast
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import (
+    BLUE,
+    GREY,
+    PALE,
+    RED,
+    WIDTH,
+    one_legend,
+    plot_effects,
+    plot_summary,
+    plot_traffic_lights,
+)
 
 settings = start(globals())
 
@@ -116,12 +125,12 @@ show_agreement(
 # The assessors were often milder than that, as the first exercise shows. These are their ratings.
 
 # %%
-show(plots.plot_summary(probast.judge(ratings)), "The assessors' judgements, by domain.")
+show(plot_summary(probast.judge(ratings)), "The assessors' judgements, by domain.")
 show(
-    plots.plot_traffic_lights(ratings.filter(regex="^q[123]")),
+    plot_traffic_lights(ratings.filter(regex="^q[123]")),
     "The answers on participants (1), predictors (2) and the outcome (3).",
 )
-show(plots.plot_traffic_lights(ratings.filter(like="q4")), "The answers on the analysis.")
+show(plot_traffic_lights(ratings.filter(like="q4")), "The answers on the analysis.")
 
 # %%
 say(f"""
@@ -155,7 +164,7 @@ show(
 
 figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3), sharey=True)
 for ax, question, topic in zip(panels, probast.ADDITIONS, ["validation", "leakage"], strict=True):
-    plots.plot_effects(effects["cohens_d"], ratings[question], ax)
+    plot_effects(effects["cohens_d"], ratings[question], ax)
     ax.set(xlabel=f"Risk from {topic}", ylabel="Cohen's d")
     ax.label_outer()
 show(figure, "Published d by the two added ratings. Lines are unweighted means.")

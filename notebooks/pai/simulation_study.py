@@ -24,17 +24,22 @@ n_jobs: int = -1  # processes to use; -1 is all
 scheduler: str = ""  # the address of a Dask scheduler to run on
 
 # %%
-from dataclasses import replace
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import evaluate_pai, load_data, on_cluster
-from pai_adapt.pai.models import PerArmModel
-from pai_adapt.pai.pipelines import Pipeline
-from pai_adapt.pai.study import FACTORS, NAMED_CELLS, STUDIES, Scenario, run_study, summarise
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import GREY, MARKERS, WIDTH, line, one_legend
+from pai_adapt import (
+    NAMED_CELLS,
+    PerArmModel,
+    Pipeline,
+    Scenario,
+    evaluate_pai,
+    load_data,
+    on_cluster,
+    run_study,
+    summarise,
+)
+from pai_adapt.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.plots import GREY, MARKERS, WIDTH, line, one_legend
 
 settings = start(globals(), patients=[150, 300, 600], live_trials=(2, 250))
 
@@ -77,7 +82,8 @@ stored["truth"] = "arms equal"
 stored.loc[stored["average_effect"] > 0, "truth"] = "one arm better"
 stored.loc[stored["individual_sd"] > 0, "truth"] = "patients differ"
 crossed = stored.query("pipeline != 'direct'").copy()
-crossed[FACTORS] = crossed["pipeline"].str.split(" | ", regex=False, expand=True)
+factors = ["validation", "leakage", "model", "selector"]
+crossed[factors] = crossed["pipeline"].str.split(" | ", regex=False, expand=True)
 
 # %% [markdown]
 # ## The design
@@ -207,7 +213,7 @@ whose training sets are too alike for that test's standard error.
 """)
 
 # %% tags=["remove-input"]
-cells = with_errors(crossed, ["truth", "n", *FACTORS])
+cells = with_errors(crossed, ["truth", "n", *factors])
 show_table(cells, "Every cell of the simulated design.", folded=True)
 
 # %% [markdown]
@@ -216,7 +222,7 @@ show_table(cells, "Every cell of the simulated design.", folded=True)
 # Stored results can go stale, so we rerun the first few trials of one scenario now.
 
 # %% tags=["hide-input"]
-first = replace(STUDIES["factorial"][0], pipelines=tuple(NAMED_CELLS), trials=live_trials)
+first = Scenario(150, tuple(NAMED_CELLS), live_trials, n_predictors=20, missing=0.04)
 with on_cluster(scheduler):
     live = run_study([first], n_jobs)
 same = "n == @first.n and average_effect == 0 and individual_sd == 0"

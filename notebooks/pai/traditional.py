@@ -31,9 +31,8 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from pai_adapt import Trial, evaluate_pai, fit_rule, load_data, stand_in
-from pai_adapt.pai import describe
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
-from pai_adapt.show.style import BLUE, GREY
+from pai_adapt.notebook import paper_table, say, show, show_agreement, show_table, start
+from pai_adapt.plots import BLUE, GREY
 from scipy import stats
 from sklearn.model_selection import LeaveOneOut
 
@@ -148,7 +147,7 @@ result = evaluate_pai(trial, "traditional", seed=seed)
 
 # %%
 show_table(rule.dropped, "What was dropped from the simulated stand-in, and why.", folded=True)
-show_table(describe.paper_table({"traditional": result}), "The result on the simulated stand-in.")
+show_table(paper_table({"traditional": result}), "The result on the simulated stand-in.")
 
 # %% [markdown]
 # The *top half* are the patients with the largest |PAI|. MAE and RMSE are the mean absolute and

@@ -35,13 +35,23 @@ from pai_adapt import (
     compare_pipelines,
     evaluate_pai,
     fit_rule,
+    patients_to_confirm,
     rule_equation,
     rule_tree,
     simulate_trial,
 )
-from pai_adapt.pai import describe, narrative, plots
-from pai_adapt.pai.measures.benefit import patients_to_confirm
-from pai_adapt.show.notebook import say, show, show_agreement, show_table, start
+from pai_adapt.notebook import (
+    effect_text,
+    effects_table,
+    heterogeneity_text,
+    say,
+    show,
+    show_agreement,
+    show_table,
+    start,
+    verdict_text,
+)
+from pai_adapt.plots import plot_effects_by_risk, plot_modifiers
 from scipy import stats
 
 settings = start(globals())
@@ -65,14 +75,14 @@ result = evaluate_pai(trial, repeats=repeats, seed=seed, n_jobs=n_jobs)
 np.testing.assert_allclose(result.effects["mean"], risks[trial.arms])
 
 # %%
-show_table(describe.effects_table(result), "Pancreatitis by arm.", 3)
+show_table(effects_table(result), "Pancreatitis by arm.", 3)
 say(f"""
 By counting, the difference is {risks["indomethacin"]:.4f} − {risks["placebo"]:.4f} =
 {difference:.4f}.
 The helper also adjusts for the predictors, which in a randomised trial changes little but the
 precision.
 
-> {narrative.effect_text(result)}
+> {effect_text(result)}
 """)
 
 # %% [markdown]
@@ -121,12 +131,12 @@ The largest score is {observed.max():.2f}, for `{observed.idxmax()}`. Shuffled a
 as large {np.mean(by_chance >= observed.max()):.0%} of the time: that is its *p*-value, adjusted for
 the search. The helper's test also tries steps, pairs of predictors and baseline risk.
 
-> {narrative.heterogeneity_text(result)}
+> {heterogeneity_text(result)}
 """)
 
 # %% tags=["hide-input"]
 show(
-    plots.plot_modifiers(result),
+    plot_modifiers(result),
     "How the risk difference changes with each predictor, with 95% intervals.",
 )
 
@@ -137,7 +147,7 @@ show(
 
 # %% tags=["hide-input"]
 show(
-    plots.plot_effects_by_risk(result),
+    plot_effects_by_risk(result),
     "The risk difference by baseline risk, with 95% intervals. Below 0 is good.",
 )
 
@@ -145,7 +155,7 @@ show(
 # ## Would a rule gain?
 
 # %%
-say(f"> {narrative.verdict_text(result)}")
+say(f"> {verdict_text(result)}")
 
 # %% [markdown]
 # A rule gains only if some patients do *better* on the other arm. An effect that merely differs in
@@ -192,7 +202,7 @@ full rule. To confirm the latter with 80% power, a second trial needs about
 
 # %% tags=["solution"]
 costly = Trial.from_frame(table, predictors=predictors, cost={"indomethacin": 0.07}, **roles)
-say(narrative.verdict_text(evaluate_pai(costly, repeats=repeats, seed=seed, n_jobs=n_jobs)))
+say(verdict_text(evaluate_pai(costly, repeats=repeats, seed=seed, n_jobs=n_jobs)))
 
 # %% [markdown]
 # **2. Change the method.** The largest score looks for one strong moderator. Look for many weak

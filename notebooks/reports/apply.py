@@ -39,11 +39,16 @@ output_dir: str = "apply-results"  # the folder for the results
 overwrite: bool = False  # replace earlier results in that folder
 
 # %%
-from pai_adapt.pai import describe, narrative, plots
-from pai_adapt.pai.inputs import read_saved, with_ids
-from pai_adapt.show.blocks import Csv, Facts, Figure, Heading, Table, Text
-from pai_adapt.show.notebook import start
-from pai_adapt.show.report import Report, reading_notes
+from pai_adapt import InputError, Trial, fit_rule, load_rule, plots, simulate_trial
+from pai_adapt.notebook import (
+    Report,
+    columns,
+    effect_text,
+    patients_text,
+    results_table,
+    start,
+    verdict_text,
+)
 
 settings = start(globals(), "apply")
 report = Report("Saved rule", settings)
@@ -52,43 +57,48 @@ report = Report("Saved rule", settings)
 # The patients are read through the codebook that the rule carries. Nothing is refitted.
 
 # %%
-saved, table, patients, trial = read_saved(settings)
+if bool(rule) != bool(data):
+    raise InputError("Name both files: the saved rule, and then the patients.")
+if rule:
+    saved, table = load_rule(rule), settings.read("data")
+else:
+    first, second = (simulate_trial(individual_sd=6, n_predictors=12, seed=k) for k in (0, 1))
+    saved, table = fit_rule(first.trial), second.table
+    report.text("These data are simulated. No files were given.")
+
+trial = saved.trial_in(table, **settings.taken_by(Trial.from_frame))
+patients = saved.patients_in(table)
 advice = saved.recommend(patients, accept)
-report.add(Text("" if data else "These data are simulated. No files were given."))
+
+# %% [markdown]
+# If the file holds arms and outcomes of other patients, the rule is tested on them.
 
 # %%
 validated = trial is not None and not saved.was_fitted_to(trial)
-if not validated:
-    why = (
-        f"the file lacks arms ({saved.treatment}) or outcomes ({saved.kind.name})"
-        if trial is None
-        else "it was fitted to these very patients, and on them even a useless rule seems to help"
+if trial is None:
+    report.text(
+        f"The rule was not tested here: the file lacks arms ({saved.treatment}) or outcomes "
+        f"({saved.kind.name})."
     )
-    report.add(Text(f"The rule was not tested here: {why}."))
+elif not validated:
+    report.text(
+        "The rule was not tested here: it was fitted to these very patients, and on them even a "
+        "useless rule seems to help."
+    )
 else:
-    result = saved.validate(
-        trial, accept=[*(accept.split(",") if isinstance(accept, str) else accept), outcome]
-    )
-    report.add(
-        Heading("Validation"),
-        Text(narrative.verdict_text(result), lead=True),
-        Text(narrative.patients_text(result)),
-        Text(narrative.effect_text(result)),
-        Figure(plots.plot_gain(result), "gain", "The gain per patient, with 90% intervals."),
-        Table(describe.results_table(result), f"Results for {trial.kind.description}."),
-        Facts({**result.summary, "verdict": result.verdict}),
-        Csv("arms", result.arms),
-        Csv("effects", result.effects),
-        Csv("effect_sizes", result.effect_sizes),
-    )
+    result = saved.validate(trial, accept=[*columns.as_list(accept), outcome])
+    report.heading("Validation")
+    report.text(verdict_text(result), lead=True)
+    report.text(patients_text(result))
+    report.text(effect_text(result))
+    report.figure(plots.plot_gain(result), "gain", "The gain per patient, with 90% intervals.")
+    report.table(results_table(result), f"Results for {trial.kind.description}.")
+    report.facts(**result.summary, verdict=result.verdict)
+    report.csv(arms=result.arms, effects=result.effects, effect_sizes=result.effect_sizes)
 
 # %%
-report.add(
-    Heading("Recommendations"),
-    Text(narrative.advice_text(saved, advice)),
-    Text(reading_notes(table, [saved.treatment, *(column.name for column in saved.codebook)])),
-    Table(describe.advice_table(advice), "The rule's advice. The rows are in recommendations.csv."),
-    Facts({"n_patients": len(advice), "validated": validated, "simulated": not data}),
-    Csv("recommendations", with_ids(advice, patients, id)),
-)
+report.heading("Recommendations")
+report.advice(saved, advice, patients)
+report.reading_notes(table, [saved.treatment, *(column.name for column in saved.codebook)])
+report.facts(n_patients=len(advice), validated=validated, simulated=not data)
 report.save()

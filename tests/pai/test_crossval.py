@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pai_adapt import InputError, compare_pipelines, evaluate_pai, simulate_trial
-from pai_adapt.pai import narrative
+from pai_adapt.notebook import verdict_text
 from pai_adapt.pai.models import PerArmModel
 from pai_adapt.pai.pipelines import Pipeline
 from pytest import approx
@@ -103,7 +103,7 @@ def test_a_uniform_effect_fools_the_papers_test_but_not_the_gain():
     result = evaluate_pai(simulate_trial(average_effect=8, n_predictors=10).trial, **QUICK)
     assert result.summary["share_significant"] == 1
     assert list(result.summary[["gain", "gain_p"]]) == [0, 1]
-    assert "every patient the same arm ('B')" in narrative.verdict_text(result)
+    assert "every patient the same arm ('B')" in verdict_text(result)
 
 
 def test_a_leaky_pipeline_gets_no_gain(table, as_trial):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from pai_adapt import InputError, Trial, evaluate_pai, fit_rule
-from pai_adapt.pai import narrative
 from pai_adapt.pai.measures.benefit import balance
 from pai_adapt.pai.models import PerArmModel, terms
 from pai_adapt.pai.models.features import Features
@@ -57,14 +56,14 @@ def test_it_finds_what_is_there(kind):
     assert regret < 0.15 * min(benefit.clip(lower=0).mean(), -benefit.clip(upper=0).mean())
 
 
-def test_a_much_missing_moderator_is_kept_and_the_papers_pipeline_says_it_is_not():
+def test_a_much_missing_moderator_is_kept_and_the_papers_pipeline_says_it_is_not(report_functions):
     table = patients()
     y = with_benefit(table, 5 * table["b"])
     gappy = trial(table.assign(b=table["b"].mask(table["chance"] < 0.4)), y)
     direct, advanced = (evaluate_pai(gappy, name, **QUICK) for name in ["direct", "advanced"])
-    assert (direct.verdict, narrative.dropped_text(direct)) == ("helps", "")
-    assert " b;" in narrative.dropped_text(advanced)
-    assert "marker = 1" in narrative.dropped_text(advanced)
+    assert (direct.verdict, report_functions("pai").dropped_text(direct)) == ("helps", "")
+    assert " b;" in report_functions("pai").dropped_text(advanced)
+    assert "marker = 1" in report_functions("pai").dropped_text(advanced)
 
 
 def test_the_order_of_columns_changes_nothing():
@@ -165,20 +164,16 @@ def test_the_search_ranks_terms_as_building_them_all_would():
     Z, mass = rng.normal(size=(3, 200)), rng.uniform(0.5, 2, 200)
     pull, search = rng.normal(size=200), terms.Search(Z, np.ones(3, bool))
     sides = [
-        (j, how, cut)
+        terms.Factor(j, how, cut)
         for j in range(3)
-        for how in (terms.ABOVE, terms.BELOW)
+        for how in ("above", "below")
         for cut in search.cuts[j]
     ]
-    every = np.array([[*a, *b, 0, 0, 0, 0] for a in sides for b in sides if a[0] < b[0]])
-    built = terms.values(every, Z)
+    every = [(a, b) for a in sides for b in sides if a.column < b.column]
+    built = terms.values(terms.pack(every), Z)
     built -= (built @ mass / mass.sum())[:, None]
     variance = built**2 @ mass
     best = every[
         np.argmax((built @ pull) ** 2 / np.where(variance > 2 * mass.mean(), variance, np.inf))
     ]
-    assert (
-        (search(pull, mass, np.full(3, 1 / 3), 2 * mass.mean(), False)[:, :6] == best[:6])
-        .all(axis=1)
-        .any()
-    )
+    assert best in terms.unpack(search(pull, mass, np.full(3, 1 / 3), 2 * mass.mean(), False))

@@ -13,7 +13,7 @@ from pai_adapt import (
     load_rule,
     simulate_trial,
 )
-from pai_adapt.pai import narrative
+from pai_adapt.notebook import heterogeneity_text
 from pai_adapt.pai.measures.effects import Adjusted
 from pai_adapt.pai.measures.modifiers import find_modifiers
 from pytest import approx
@@ -42,7 +42,7 @@ def test_the_effects_agree_with_a_regression(table, as_trial, better):
     assert list(-row[["effect", "high", "low"]]) == approx(
         [fit.params[term], *fit.conf_int().loc[term]], abs=0.12
     )
-    assert "while one arm stays best" in narrative.heterogeneity_text(result)
+    assert "while one arm stays best" in heterogeneity_text(result)
     quarters = result.effects_by_risk
     assert quarters["effect"].mean() == approx(ours["effect"])
     assert (np.sign(np.diff(quarters["first_arm"])) == (1 if better == "lower" else -1)).all()

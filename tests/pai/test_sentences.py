@@ -6,8 +6,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from pai_adapt import Trial, benefit_calibration, evaluate_pai, fit_rule
-from pai_adapt.pai import describe, narrative, plots
+from pai_adapt import (
+    Trial,
+    benefit_calibration,
+    evaluate_pai,
+    fit_rule,
+    notebook,
+    plots,
+    smallest_detectable_gain,
+)
+from pai_adapt.notebook.treatment_text import advice_text
 from pai_adapt.pai.models import JointModel
 from pai_adapt.pai.pipelines import Pipeline
 from scipy.special import expit
@@ -28,6 +36,13 @@ def with_risk(log_odds):
 
 PLAIN = patients()
 LOST = PLAIN.assign(y=PLAIN["y"].mask(PLAIN["chance"] < 0.2))
+GAPPY = PLAIN.assign(x1=PLAIN["x1"].mask(PLAIN["chance"] < 0.1))
+CROSSING = PLAIN.assign(y=PLAIN.eval("y - 2 * (arm - 0.5) * x1"))
+THREE = PLAIN.assign(arm=np.arange(240) % 3)
+TWINS = PLAIN.assign(x3=PLAIN.eval("x1 + 0.1 * before"))
+LONE = PLAIN.assign(group=PLAIN["group"].mask(PLAIN["chance"] < 0.1))
+MANY = patients(1000).eval("x3 = before").assign(x4=lambda table: 3.5 * table["chance"])
+LEAVE_ONE_OUT = Pipeline(JointModel(), "leave-one-out")
 TIMED = {"time": "chance", "horizon": 0.7, "better": "later"}
 # A table, what differs in its roles, and what in its analysis.
 RUNS = {
@@ -37,8 +52,8 @@ RUNS = {
     "simple": (PLAIN, {}, {"pipeline": "simple"}),
     "traditional": (PLAIN[:60], {}, {"pipeline": "traditional"}),
     "leaky k-fold": (PLAIN, {}, {"pipeline": Pipeline(JointModel(), leakage="preprocessing")}),
-    "leave-one-out": (PLAIN[:60], {}, {"pipeline": Pipeline(JointModel(), "leave-one-out")}),
-    "gaps": (PLAIN.assign(x1=PLAIN["x1"].mask(PLAIN["chance"] < 0.1)), {}, {}),
+    "leave-one-out": (PLAIN[:60], {}, {"pipeline": LEAVE_ONE_OUT}),
+    "gaps": (GAPPY, {}, {}),
     "dropout": (LOST, {}, {}),
     "visits": (LOST, {"earlier": "before"}, {}),
     "censored": (PLAIN.assign(y=1 * (PLAIN["y"] > 0)), TIMED, {}),
@@ -48,7 +63,20 @@ RUNS = {
     "records": (PLAIN[:120], {"randomised": False}, {}),
     "cost": (PLAIN, {"cost": "1:0.1"}, {}),
     "B for all": (PLAIN.assign(y=PLAIN["y"] - 3 * PLAIN["arm"]), {}, {}),
-    "crossing": (PLAIN.assign(y=PLAIN.eval("y - 2 * (arm - 0.5) * x1")), {}, {}),
+    "crossing": (CROSSING, {}, {}),
+    "three arms": (THREE.assign(y=THREE.eval("y - 3 * (arm == 2) * x1")), {}, {}),
+    "four arms": (PLAIN.assign(arm=np.arange(240) % 4), {}, {}),
+    "many modifiers": (MANY.assign(y=MANY.eval("y + arm * (x1 + x2 + x3 + x4)")), {}, {}),
+    "a product": (MANY.assign(y=MANY.eval("y + arm * x1 * x2")), {}, {}),
+    "in size only": (PLAIN.assign(y=PLAIN.eval("y - arm * (6 + 1.5 * x1)")), {}, {}),
+    "no arm": (PLAIN.assign(arm=PLAIN["arm"].mask(PLAIN["chance"] < 0.05)), {}, {}),
+    "lone patients": (LONE, {"cluster": "group"}, {}),
+    "cluster left out": (PLAIN, {"cluster": "group"}, {"pipeline": LEAVE_ONE_OUT}),
+    "pruned": (TWINS, {}, {"pipeline": "advanced"}),
+    "rare yes": (PLAIN.assign(x3=1 * (PLAIN.index < 3)), {}, {}),
+    "leaky gaps": (GAPPY[:60], {}, {"pipeline": "traditional"}),
+    "linear risks": (PLAIN.assign(y=1 * (PLAIN["y"] > 0)), {}, {"pipeline": "advanced"}),
+    "crossing at a cost": (CROSSING, {"cost": "1:0.5"}, {}),
     "one odds ratio": (with_risk("-2 + 1.5 * x1 - 1.2 * arm"), {}, {"repeats": 1}),
     "two odds ratios": (with_risk("-1 + 1.5 * x1 * (arm - 0.5)"), {}, {"repeats": 1}),
 }
@@ -62,18 +90,21 @@ def run(name):
     )
 
 
-@cache
-def said(name):
-    parts = [
-        narrative.effect_text,
-        narrative.heterogeneity_text,
-        narrative.verdict_text,
-        narrative.methods_text,
-    ]
-    tables = [describe.probast_items, describe.results_table]
-    return " ".join(
-        [part(run(name)) for part in parts] + [table(run(name)).to_csv() for table in tables]
-    )
+@pytest.fixture(scope="module")
+def said(report_functions):
+    report = report_functions("pai")
+
+    @cache
+    def say(name):
+        result = run(name)
+        parts = [notebook.effect_text, notebook.heterogeneity_text, notebook.verdict_text]
+        texts = [part(result) for part in [*parts, report.dropped_text]]
+        texts += [*report.methods(result), *map(",".join, report.self_rating(result))]
+        if result.testable:
+            texts.append(report.power_text(result, smallest_detectable_gain(result)))
+        return " ".join([*texts, notebook.results_table(result).to_csv()])
+
+    return say
 
 
 @pytest.mark.parametrize(
@@ -107,23 +138,50 @@ def said(name):
         ("gain (90% interval)", "crossing", "B for all"),
         ("higher x1 do relatively better on '1'", "crossing", "plain"),
         ("number needed to treat", "one odds ratio", "B for all"),
+        ("Neither '1' nor '0' is shown", "plain", "B for all"),
+        ("These two arms did best", "four arms", "three arms"),
+        ("better on '2' than on '0'", "three arms", "crossing"),
+        ("had had no event", "censored", "plain"),
+        ("units of chance (95% interval", "censored", "plain"),
+        ("is not shown to differ between", "plain", "crossing"),
+        ("With the likeliest candidate", "plain", "crossing"),
+        ("The effect differs between", "crossing", "plain"),
+        ("Further predictors that matter: 1", "many modifiers", "crossing"),
+        ("No single predictor is shown", "a product", "crossing"),
+        ("An effect can differ in size", "in size only", "crossing"),
+        ("this pipeline is biased", "traditional", "leave-one-out"),
+        ("under leave-one-out, the test", "leave-one-out", "traditional"),
+        ("This rule helps", "crossing", "plain"),
+        ("net of costs", "crossing at a cost", "crossing"),
+        ("To confirm this gain", "crossing", "plain"),
+        ("The smallest gain that", "plain", "crossing"),
+        ("with no arm recorded", "no arm", "plain"),
+        ("4.3 everyone analysed,N", "no arm", "dropout"),
+        ("similar patients stand in", "dropout", "plain"),
+        ("or alone (", "lone patients", "clusters"),
+        ("left out one cluster", "cluster left out", "leave-one-out"),
+        ("This pipeline dropped", "pruned", "plain"),
+        ("The direct pipeline keeps", "pruned", "rare yes"),
+        ("dropped x3 as", "rare yes", "plain"),
+        ("PN,predictors were imputed before", "leaky gaps", "gaps"),
+        ("held within the possible range", "linear risks", "pruned"),
+        ("4.1 sample size,N", "tiny", "plain"),
+        ("4.8.1 validation,medium", "once", "plain"),
         ("One odds ratio for all", "one odds ratio", "two odds ratios"),
     ],
 )
-def test_a_sentence_is_there_only_when_true(phrase, true_in, false_in):
+def test_a_sentence_is_there_only_when_true(said, phrase, true_in, false_in):
     assert phrase in said(true_in)
     assert phrase not in said(false_in)
 
 
-def test_a_gain_above_that_over_every_arm_comes_second():
+def test_a_gain_above_that_over_every_arm_comes_second(said):
     table = RUNS["crossing"][0]
     level = table["y"] - run("crossing").effects["effect"].iloc[1] * table["arm"]
     result = evaluate_pai(Trial.from_frame(table.assign(y=level), **ROLES), repeats=5, n_jobs=1)
-    least, text = result.arms["gain"].min(), narrative.verdict_text(result)
+    least, text = result.arms["gain"].min(), notebook.verdict_text(result)
     assert result.measures["gain"] > result.arms["gain"].max()
-    assert text.index(f"is {narrative.amount(least, result)} (") < text.index(
-        "The verdict rests on"
-    )
+    assert text.index(f"is {notebook.number(least)} (") < text.index("The verdict rests on")
     assert "The verdict rests on" not in said("B for all")
 
 
@@ -133,13 +191,13 @@ def test_no_interval_of_no_width_is_printed():
     moved = replace(
         first, recommended=np.where(np.arange(240) == 0, 0, 1), scores=first.scores / 1e4
     )
-    text = narrative.verdict_text(replace(result, held_out=[moved, *others]))
+    text = notebook.verdict_text(replace(result, held_out=[moved, *others]))
     assert "too few patients" in text and "0.00 to" not in text
 
 
 def test_one_patient_is_not_several():
     rule = fit_rule(run("plain").trial)
-    assert "1 patients" not in narrative.advice_text(rule, rule.recommend(PLAIN[:1]))
+    assert "1 patients" not in advice_text(rule, rule.recommend(PLAIN[:1]))
 
 
 @pytest.mark.parametrize(("better", "left"), [("lower", "1"), ("higher", "0")])
@@ -152,9 +210,48 @@ def test_the_sides_of_a_plot_name_their_arms(better, left):
 
 
 @pytest.mark.parametrize("better", ["lower", "higher"])
-def test_calibration_is_drawn_with_the_sign_of_the_effect(better):
+def test_calibration_is_drawn_with_the_sign_of_the_effect(better, report_functions):
     trial = Trial.from_frame(RUNS["B for all"][0], **ROLES | {"better": better})
     result = evaluate_pai(trial, repeats=1, n_jobs=1)
-    ax = plots.plot_effect_calibration(result, "1", benefit_calibration(result))
+    ax = report_functions("pai").plot_calibration(trial, "1", benefit_calibration(result))
     assert ax.lines[-1].get_xydata().mean(axis=0) == pytest.approx([-3, -3], abs=0.4)
     assert ax.get_title("left") == f"← favours {'1' if better == 'lower' else '0'}"
+
+
+def with_scores(result, change):
+    runs = [replace(run, scores=change(run)) for run in result.held_out]
+    return notebook.verdict_text(replace(result, held_out=runs))
+
+
+def test_the_reasons_for_no_gain():
+    result = run("crossing")
+    drowned = with_scores(result, lambda run: run.scores + 200 * PLAIN[["x2", "before"]].to_numpy())
+    assert "does not prove that no rule" in drowned and "not estimated to beat" not in drowned
+    # The folds' best arm is A, but B for everyone would beat the rule.
+    runs = [replace(run, best_arm=0 * run.best_arm) for run in result.held_out]
+    beaten = with_scores(replace(result, held_out=runs), lambda run: run.scores - [0, 5])
+    assert "not estimated to beat giving everyone '1'" in beaten and "not prove" not in beaten
+
+
+def test_folds_that_differ_are_named():
+    result = run("crossing at a cost")
+    agreed, split = (
+        notebook.verdict_text(
+            replace(result, held_out=[replace(run, best_arm=best) for run in result.held_out])
+        )
+        for best in (np.zeros(240, int), np.arange(240) // 120)
+    )
+    assert "'0' in 50%, '1' in 50%" in split and "folds differed" not in agreed
+
+
+def test_a_single_predictor_may_hint_where_the_global_test_does_not():
+    result = replace(run("crossing"))
+    vars(result)["_modifiers"] = 0.2, run("crossing").modifiers
+    assert "Single predictors hint" in notebook.heterogeneity_text(result)
+    assert "Single predictors hint" not in notebook.heterogeneity_text(run("plain"))
+
+
+@pytest.mark.parametrize(("pipeline", "clear"), [("direct", True), ("advanced", False)])
+def test_the_share_with_a_clear_arm_needs_intervals(pipeline, clear):
+    advice = fit_rule(run("crossing").trial, pipeline).recommend(CROSSING)
+    assert ("the better arm is clear" in notebook.shares_text(advice)) == clear

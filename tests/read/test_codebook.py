@@ -16,9 +16,8 @@ from pai_adapt import (
     marker_risks,
     read_table,
 )
-from pai_adapt.pai import describe
-from pai_adapt.read.slips import refuse_slips
-from pai_adapt.show.report import reading_notes
+from pai_adapt.notebook import Report
+from pai_adapt.read.mistakes import refuse_slips
 from pytest import approx
 
 N = 300
@@ -210,9 +209,12 @@ def test_letters_are_not_taken_for_answers():
 
 def test_a_merge_is_listed_and_can_be_undone(tmp_path):
     changed("smoker", "Yes", (CLEAN["smoker"] == "yes") & (ROW < 60)).to_csv(tmp_path / "t.csv")
-    assert "'Yes' as 'yes' in smoker" in reading_notes(read_table(tmp_path / "t.csv"), ["smoker"])
+    report = Report("", {"data": "", "output_dir": tmp_path / "out"})
+    report.text = (said := []).append
     table = read_table(tmp_path / "t.csv", keep_spellings="smoker")
-    assert reading_notes(table, ["smoker"]) == ""
+    for each in (read_table(tmp_path / "t.csv"), table):
+        report.reading_notes(each, ["smoker"])
+    assert "'Yes' as 'yes' in smoker" in said[0] and said[1] == ""
     assert trial(table, accept="smoker").predictors["smoker"].nunique() == 3
 
 
@@ -266,17 +268,17 @@ def test_a_second_trial_of_other_patients_is_not_called_miscoded():
         )
 
 
-def test_no_baseline_figure_tells_of_a_few_patients():
+def test_no_baseline_figure_tells_of_a_few_patients(report_functions):
     table = CLEAN.assign(pre=pd.Series({3: 346.2}), smoker=np.where(ROW < 3, "yes", "no"))
     read = trial(table, accept="pre")
-    shown = describe.baseline_table(read)
+    shown = report_functions("pai").baseline_table(read)
     assert set(shown.loc["pre"]) == {"hidden"}
     assert list(shown.loc["smoker = no"] == "hidden") == [
         arm in set(table["arm"][:3]) for arm in read.arms
     ]
     result = evaluate_pai(read, repeats=1, n_jobs=1)
     assert list(result.modifiers.index) == ["age"]
-    assert "346" not in describe.column_table(result).to_csv()
+    assert "346" not in report_functions("pai").predictor_table(result).to_csv()
 
 
 def test_a_saved_rule_does_not_tell_who_or_how_many_had_a_rare_yes():

@@ -1,20 +1,40 @@
 import json
 import re
+from unittest.mock import patch
 
 import jupytext
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from pai_adapt.show.blocks import Table, Text
+from pai_adapt import notebook
+
+
+class Recording(notebook.Report):
+    """Also keeps the texts, tables and figures as they were given."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.texts, self.tables, self.figures = [], {}, {}
+
+    def text(self, text, *arguments, **options):
+        self.texts.append(text)
+        super().text(text, *arguments, **options)
+
+    def table(self, table, caption, *arguments, **options):
+        self.tables[caption] = table
+        super().table(table, caption, *arguments, **options)
+
+    def figure(self, drawn, name, caption):
+        self.figures[name] = drawn
+        super().figure(drawn, name, caption)
 
 
 class Ran:
     """What a report printed and wrote."""
 
     def __init__(self, report):
-        self.folder = report.folder.path
-        self.blocks = report.blocks
-        self.text = " ".join(block.text for block in self.blocks if isinstance(block, Text))
+        self.folder, self.tables, self.figures = report.folder.path, report.tables, report.figures
+        self.text = " ".join(report.texts)
         self.summary = json.loads((self.folder / "summary.json").read_text(encoding="utf-8"))
         self.html = (self.folder / "report.html").read_text(encoding="utf-8")
 
@@ -27,8 +47,8 @@ class Ran:
         return page.get_text(" "), len(figures)
 
     def table(self, caption):
-        (block,) = [b for b in self.blocks if isinstance(b, Table) and caption in b.caption]
-        return block.data
+        (table,) = [table for text, table in self.tables.items() if caption in text]
+        return table
 
     def csv(self, name, **options):
         return pd.read_csv(self.folder / f"{name}.csv", **options)
@@ -56,7 +76,8 @@ def run_report(root, tmp_path_factory):
                 exec(cell.source.replace(*edit), namespace)
                 namespace |= {"output_dir": str(folder / "out")} | settings
             elif cell.cell_type == "code":
-                exec(cell.source, namespace)
+                with patch.object(notebook, "Report", Recording):
+                    exec(cell.source, namespace)
         return Ran(namespace["report"])
 
     return run

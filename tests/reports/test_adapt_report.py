@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pai_adapt import InputError, adapt_curve, adapt_difference
-from pai_adapt.adapt import narrative
+from pai_adapt import InputError, adapt_curve, adapt_difference, risk_metrics
+from pai_adapt.notebook import conclude
 from pytest import approx
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from statsmodels.duration.survfunc import CumIncidenceRight
 
@@ -98,7 +98,7 @@ def test_a_marker_over_a_range(run_report, data):
 )
 def test_each_kind_of_conclusion(data, risk, thresholds, claim):
     risks = {"m": risk(data)}
-    assert claim in narrative.conclude(adapt_curve(risks, data["y"], thresholds), risks, data["y"])
+    assert claim in conclude(adapt_curve(risks, data["y"], thresholds), risks, data["y"])
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_the_page_is_short_and_draws_what_the_text_uses(run_report, data, thresh
     ran = run_report("adapt", data=data[:400], outcome="y", risks="old,new", threshold=threshold)
     words, count = ran.unfolded()
     assert len(words.split()) <= 400 and count <= 4 and "Gini" not in words
-    figures = {block.name: block.drawn for block in ran.blocks if hasattr(block, "drawn")}
+    figures = ran.figures
     used = pd.DataFrame(ran.summary["chosen"]).query("model == 'old'")
     lead = adapt_difference(
         data[:400]["old"], data[:400]["y"], used["threshold"], band=len(used) > 1
@@ -183,3 +183,39 @@ def test_the_conclusion_names_a_clear_miscalibration(run_report, data, factor, s
 def test_survival_probabilities_are_not_taken_for_risks(run_report, data):
     with pytest.raises(InputError, match="survival probabilities.*accept='new'"):
         run_report("adapt", data=data.assign(new=1 - data["new"]), outcome="y", risks="new")
+
+
+@pytest.mark.parametrize(
+    ("log_odds", "fault"),
+    [
+        (lambda x: x + 1, "too high"),
+        (lambda x: x - 1, "too low"),
+        (lambda x: 2 * x, "too extreme"),
+        (lambda x: x / 2, "too close to their mean"),
+        (lambda x: x.mask(x > 4, np.inf), "exactly 0 or 1"),
+    ],
+)
+def test_each_fault_of_calibration(report_functions, data, log_odds, fault):
+    risks = {"right": data["new"], "wrong": expit(log_odds(logit(data["new"])))}
+    said = list(report_functions("adapt").calibration_faults(risk_metrics(risks, data["y"])))
+    assert any(fault in each for each in said) and not any("right" in each for each in said)
+
+
+def test_each_clause_of_the_methods_needs_its_setting(run_report, data):
+    table = data[:600].assign(w=1 + data["old"], clinic=data.index[:600] % 20)
+    plain = run_report("adapt", data=table, outcome="y", risks="new", prevalence=0.3)
+    timed = {"outcome": "status", "event": "1", "time": "days", "horizon": 1825}
+    options = {"weights": "w", "cluster": "clinic", "harm": "0.01", "markers": "level"}
+    full = run_report("adapt", data=table, time_unit="days", threshold="0.3", **timed, **options)
+    for phrase in ["Markers became", "sampling weights", "pseudo-values", "Test harms", "robust."]:
+        assert phrase in full.text and phrase not in plain.text
+    for phrase in ["as stated", "to the stated prevalence", "No threshold was chosen"]:
+        assert phrase in plain.text and phrase not in full.text
+    assert "by 1825 days" in full.text
+
+
+def test_only_three_rivals_are_named(data):
+    for count, summed_up in [(4, False), (5, True)]:
+        risks = {f"m{k}": data["new"] ** (1 + k / 9) for k in range(count)}
+        text = conclude(adapt_curve(risks, data["y"], [0.3]), risks, data["y"])
+        assert ("have lower estimates still" in text) == summed_up

@@ -14,9 +14,8 @@ import pandas as pd
 import psutil
 import pytest
 from pai_adapt import InputError, evaluate_pai, load_data
-from pai_adapt.show.blocks import Csv
-from pai_adapt.show.notebook import Settings
-from pai_adapt.show.report import Report
+from pai_adapt.notebook.report import Report
+from pai_adapt.notebook.settings import Settings
 from pytest import approx
 
 ROLES = ["--outcome", "hama_post", "--treatment", "arm", "--better", "lower", "--predictors"]
@@ -207,7 +206,7 @@ def test_an_interrupted_run_leaves_nothing_behind(tmp_path, stop):
 
 def save(folder, overwrite, names, data=""):
     report = Report("A title", Settings(data=data, output_dir=str(folder), overwrite=overwrite))
-    report.add(*(Csv(name, pd.DataFrame({"x": [1]})) for name in names))
+    report.csv(**dict.fromkeys(names, pd.DataFrame({"x": [1]})))
     report.save()
 
 

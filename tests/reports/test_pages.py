@@ -95,3 +95,13 @@ def test_labels_digits_and_counts(reports):
     sites = baseline.filter(like="site =", axis=0).map(lambda cell: int(cell.split()[0]))
     assert (len(sites), list(sites.sum())) == (12, [150] * 3)
     assert f" {ran.table('Means over repetitions').loc['gain', 'direct']} (90% interval" in ran.text
+
+
+@pytest.mark.parametrize(("label", "lines"), [("arm", 0), ("\U00010000\U00010001", 1)])
+def test_letters_that_no_font_has_give_one_line(run_report, capsys, label, lines):
+    rng = np.random.default_rng(0)
+    risk = rng.beta(2, 5, 200)
+    table = pd.DataFrame({label: risk, "y": rng.random(200) < risk})
+    ran = run_report("adapt", data=table, outcome="y", risks=label)
+    assert len(capsys.readouterr().err.splitlines()) == lines
+    assert ("No font here" in ran.html) == bool(lines)

@@ -3,7 +3,7 @@
 import papermill
 import pytest
 from pai_adapt import InputError
-from pai_adapt.show.notebook import start
+from pai_adapt.notebook.settings import start
 from pai_adapt.sources import REPORTS, report_parameters
 from papermill.cli import _resolve_type
 from papermill.iorw import load_notebook_node

@@ -1,9 +1,8 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from pai_adapt import load_data
-from pai_adapt.review import plots, probast
-from pai_adapt.show.style import use_style
+from pai_adapt import load_data, plots, probast
+from pai_adapt.plots.style import use_style
 
 
 def test_the_counts_are_those_of_the_sheet(run_report):
@@ -18,15 +17,14 @@ def test_the_counts_are_those_of_the_sheet(run_report):
     assert ran.numbers("with an effect size: #") == [20]
 
 
-def test_every_count_of_studies_gives_even_pages_with_room_for_all():
+def test_every_count_of_studies_gives_even_pages_with_room_for_all(report_functions):
+    pages = report_functions("probast").pages
     use_style()
     sheet = probast.read_ratings(load_data("review/probast"))
     judged, fourth = probast.judge(sheet), sheet.filter(regex="^q4")
     sizes = set()
     for count in range(1, 61):
-        parts = [
-            len(part) for part in plots.pages(pd.DataFrame(index=[f"s{k}" for k in range(count)]))
-        ]
+        parts = [len(part) for part in pages(pd.DataFrame(index=[f"s{k}" for k in range(count)]))]
         assert (sum(parts), np.ptp(parts) <= 1, max(parts) <= 30) == (count, True, True)
         sizes |= set(parts)
     for size, table in [*((size, judged) for size in sizes), (1, fourth), (25, fourth)]:

@@ -2,9 +2,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from pai_adapt import InputError, load_data
-from pai_adapt.review import plots, probast
-from pai_adapt.show.style import use_style
+from pai_adapt import InputError, load_data, plots, probast
+from pai_adapt.plots.review import COLOURS
+from pai_adapt.plots.style import use_style
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
@@ -134,7 +134,7 @@ def test_sixty_studies_stay_legible():
     assert not any(
         upper.overlaps(lower) for upper, lower in zip(boxes[::2], boxes[1::2], strict=True)
     )
-    assert len({plots.COLOURS[key] for key in ["Y", "N", "NI", "NA", "unclear"]}) == 5
+    assert len({COLOURS[key] for key in ["Y", "N", "NI", "NA", "unclear"]}) == 5
     plt.close(ax.figure)
 
 

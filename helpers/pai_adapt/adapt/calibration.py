@@ -102,7 +102,8 @@ def _spline(x: np.ndarray, cohort: Cohort) -> Callable[[np.ndarray], np.ndarray]
     """The basis of a natural cubic spline for x, which runs straight beyond its outer knots."""
     knots = np.unique(_quantiles(x, KNOTS, cohort))
     if len(knots) < 2:
-        return lambda at: np.array([np.ones(len(at)), at])[: 1 + bool(np.ptp(x))]
+        powers = [0, 1] if np.ptp(x) else [0]
+        return lambda at: np.array([at**power for power in powers])
     spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     end_slopes = spline(knots[[0, -1]], 1)
 

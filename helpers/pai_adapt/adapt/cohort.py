@@ -1,7 +1,7 @@
 """Validated input for ADAPT: predicted risks, what happened, and how much each row counts."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, TypedDict
@@ -25,10 +25,8 @@ COLUMN_ROLES = ["time", "weights", "counts", "cluster"]
 MAX_ROWS = 20_000_000
 MAX_MODELS = 50
 MIN_CLUSTERS = 10
-MAX_THRESHOLDS = 2_001
 # Censoring may change with a risk along a line, and in steps at these SDs from its mean.
 SOFT_STEPS = (-1.0, -0.33, 0.33, 1.0)
-DEFAULT_THRESHOLDS = np.arange(1, 100) / 100
 
 
 class Design(TypedDict, total=False):
@@ -77,7 +75,10 @@ class Cohort:
 
     @cached_property
     def spread(self) -> sparse.csr_array:
-        """Rows × clusters. The variance of a mean is the sum of (influence @ spread)²."""
+        """Rows × clusters. The variance of a mean is the sum of (influence @ spread)².
+
+        It is scaled up so that a normal interval is as wide as Student's for so many clusters.
+        """
         assert self.cluster is not None
         t = special.stdtrit(degrees_of_freedom(len(self.cluster), self.cluster), 0.975)
         scale = t / Z * np.sqrt(1 - 1 / (self.cluster.max() + 1))
@@ -116,66 +117,47 @@ class Cohort:
 def read_cohort(risks: Risks, outcome: ArrayLike | None, design: Design) -> Cohort:
     """Check the arguments of `adapt_curve`."""
     _check_design(design, outcome is not None)
-    models = _named(risks)
-    given = {"outcome": outcome, **{role: design.get(role) for role in COLUMN_ROLES}}
-    given = {role: values for role, values in given.items() if values is not None}
-    series = as_series([*models.items(), *given.items()])
-    with Problems() as problems:
-        predicted: dict[str, Any] = {
-            name: problems.attempt(_read_risks, column)
-            for name, column in zip(models, series, strict=False)
-        }
-        read: dict[str, Any] = {
-            role: problems.attempt(_read_role, role, column, design)
-            for role, column in zip(given, series[len(models) :], strict=True)
-        }
-
-    incomplete = _incomplete([*predicted.values(), *read.values()], design.get("missing"))
-    counts = read["counts"].to_numpy() if "counts" in read else np.ones(len(incomplete))
-    mass = counts * read["weights"].to_numpy() if "weights" in read else counts
+    predicted, roles = _read_columns(risks, outcome, design)
+    incomplete = _incomplete([*predicted.values(), *roles.values()], design.get("missing"))
+    counts = roles["counts"].to_numpy() if "counts" in roles else np.ones(len(incomplete))
+    mass = counts * roles["weights"].to_numpy() if "weights" in roles else counts
     usable = ~incomplete & (mass > 0)
     if not usable.any():
         raise InputError("No row is complete with a weight above 0, so there is nothing to score.")
-    rows = slice(None) if usable.all() else np.flatnonzero(usable)
-    kept = {name: column.to_numpy()[rows] for name, column in predicted.items()}
-    values = {role: column.to_numpy()[rows] for role, column in read.items()}
 
-    weight, y, followed = mass[rows] / mass[rows].sum(), values.get("outcome"), None
-    if y is not None:
-        _require_event(y, read["outcome"].name)
-        if (horizon := design.get("horizon")) is not None:
-            patients = weight * counts[rows].sum()
-            y, followed = _by_horizon(y, values["time"], horizon, kept, patients)
-        weight = _with_prevalence(weight, y, design.get("prevalence"))
-    return Cohort(
-        risks=kept,
-        outcome=y,
-        followed=followed,
-        weight=weight,
+    rows = slice(None) if usable.all() else np.flatnonzero(usable)  # A slice copies nothing.
+    kept = {role: column.to_numpy()[rows] for role, column in roles.items()}
+    cohort = Cohort(
+        risks={name: column.to_numpy()[rows] for name, column in predicted.items()},
+        outcome=kept.get("outcome"),
+        followed=None,
+        weight=mass[rows] / mass[rows].sum(),
         counts=counts[rows],
-        cluster=_number_clusters(values["cluster"]) if "cluster" in values else None,
+        cluster=_number_clusters(kept["cluster"]) if "cluster" in kept else None,
         rows=rows,
         fixed_prevalence=design.get("prevalence") is not None,
         n_left_out=np.nan_to_num(counts[incomplete], nan=1).sum(),
     )
+    if outcome is None:
+        return cohort
+    _require_event(cohort.y, roles["outcome"].name)
+    if (horizon := design.get("horizon")) is not None:
+        cohort = _by_horizon(cohort, kept["time"], horizon)
+    return _with_prevalence(cohort, design.get("prevalence"))
 
 
-def read_thresholds(thresholds: Thresholds) -> np.ndarray:
-    """Probabilities, rounded so that 0.1 + 0.2 is 0.3."""
-    if thresholds is None:
-        return DEFAULT_THRESHOLDS
-    try:
-        values = np.asarray(columns.as_list(thresholds), dtype=float).round(12)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Thresholds must be numbers from 0 to 1, not {thresholds!r}.") from error
-    if values.ndim != 1 or not 1 <= len(values) <= MAX_THRESHOLDS:
-        raise InputError(f"Pass 1 to {MAX_THRESHOLDS:,} thresholds, not {values.size:,}.")
-    if len(outside := values[~((values >= 0) & (values <= 1))]):
-        raise InputError(
-            f"A threshold is a probability from 0 to 1, not {outside[0]:g}. "
-            "Divide percentages by 100."
-        )
-    return values
+def _read_columns(
+    risks: Risks, outcome: ArrayLike | None, design: Design
+) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
+    """Each model's risks, and the column for each role that was given, as numbers."""
+    models = _named(risks)
+    roles = {"outcome": outcome, **{role: design.get(role) for role in COLUMN_ROLES}}
+    roles = {role: values for role, values in roles.items() if values is not None}
+    series = iter(as_series([*models.items(), *roles.items()]))
+    with Problems() as problems:
+        predicted = {name: problems.attempt(_read_risks, next(series)) for name in models}
+        read = {role: problems.attempt(_read_role, role, next(series), design) for role in roles}
+    return predicted, read
 
 
 def as_series(named: list[tuple[str, Any]]) -> list[pd.Series]:
@@ -258,24 +240,24 @@ def _incomplete(read: list[pd.Series], missing: str | None) -> np.ndarray:
     return incomplete
 
 
-def _by_horizon(
-    status: np.ndarray,
-    time: np.ndarray,
-    horizon: float,
-    risks: dict[str, np.ndarray],
-    patients: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Whether the event came by the horizon. Censoring may follow any of the risks."""
-    status, time = at_horizon(status, time, horizon)
+def _by_horizon(cohort: Cohort, time: np.ndarray, horizon: float) -> Cohort:
+    """From how follow-up ended to whether the event came by the horizon."""
+    status, time = at_horizon(cohort.y, time, horizon)
     if not (status == CENSORED).any():
-        return 1.0 * (status == EVENT), None
+        return replace(cohort, outcome=1.0 * (status == EVENT))
+    patients = cohort.weight * cohort.counts.sum()
     require_followed(status, time, horizon, counts=patients)
+    y = stand_ins(time, status, np.ones_like, _censoring_terms(cohort.risks), patients)
+    return replace(cohort, outcome=y, followed=np.where(status == CENSORED, time / horizon, 1))
+
+
+def _censoring_terms(risks: dict[str, np.ndarray]) -> np.ndarray:
+    """What censoring may follow: any model's risk, as a log hazard."""
     risk = np.column_stack(list(risks.values()))
     log_hazard = np.log(-np.log1p(-risk.clip(1e-4, 1 - 1e-4)))
     log_hazard = (log_hazard - log_hazard.mean(axis=0)) / (log_hazard.std(axis=0) + 1e-9)
     X = np.hstack([log_hazard, *(np.tanh(3 * (log_hazard - place)) for place in SOFT_STEPS)])
-    y = stand_ins(time, status, np.ones_like, X[:, np.ptp(X, axis=0) > 0], patients)
-    return y, np.where(status == CENSORED, time / horizon, 1)
+    return X[:, np.ptp(X, axis=0) > 0]
 
 
 def _number_clusters(ids: np.ndarray) -> np.ndarray:
@@ -306,15 +288,17 @@ def _require_event(status: np.ndarray, name: Hashable) -> None:
         )
 
 
-def _with_prevalence(weight: np.ndarray, y: np.ndarray, prevalence: float | None) -> np.ndarray:
-    if (y == 1).all():
+def _with_prevalence(cohort: Cohort, prevalence: float | None) -> Cohort:
+    """Reweight the cases and the controls to their shares of the population."""
+    if (cohort.y == 1).all():
         raise InputError("Every patient has the event. Pass both events and non-events.")
     if prevalence is None:
-        return weight
+        return cohort
     if not isinstance(prevalence, Real) or not 0 < float(prevalence) < 1:
         raise InputError(
             f"The prevalence must lie between 0 and 1, not {prevalence!r}. "
             "Divide a percentage by 100."
         )
-    cases = weight @ y
-    return weight * np.where(y, float(prevalence) / cases, (1 - float(prevalence)) / (1 - cases))
+    wanted, sampled = float(prevalence), cohort.weight @ cohort.y
+    factors = np.where(cohort.y, wanted / sampled, (1 - wanted) / (1 - sampled))
+    return replace(cohort, weight=cohort.weight * factors)

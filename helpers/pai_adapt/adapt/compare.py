@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pai_adapt.adapt import estimate
-from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort, read_thresholds
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort
 from pai_adapt.adapt.curve import Harm, ratio, read_harms
 from pai_adapt.errors import InputError, require_choice
+from pai_adapt.read.columns import as_thresholds
 
 NULL = "null"
 
@@ -42,7 +43,7 @@ def adapt_difference(
     if outcome is None:
         raise InputError("Differences are measured on outcomes. Pass the outcome.")
     cohort = read_cohort(risks, outcome, design)
-    t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
+    t, as_given = np.unique(as_thresholds(thresholds), return_inverse=True)
     harms, names = read_harms(harm, cohort), [NULL, *cohort.risks]
     if NULL in cohort.risks:
         raise InputError(f"The name {NULL!r} is taken by the null model. Rename that model.")
@@ -60,11 +61,15 @@ def adapt_difference(
         )
         contrasts = []
         for (lead, error), multiplier in zip(leads.transpose(1, 2, 0), multipliers, strict=True):
-            widths = [0, -estimate.Z, estimate.Z, *[-multiplier, multiplier] * band]
+            widths = [0, -estimate.Z, estimate.Z]
+            if band:
+                widths += [-multiplier, multiplier]
             contrasts.append(2 * (lead[:, None] + error[:, None] * widths))
         # A lead over the better default is the smaller of the leads over the two defaults.
         values = np.min(contrasts, axis=0)
-        labels = ["difference", "low", "high", "band_low", "band_high"][: values.shape[1]]
+        labels = ["difference", "low", "high"]
+        if band:
+            labels += ["band_low", "band_high"]
         table = {"model": model, "reference": other, "threshold": t}
         table |= dict(zip(labels, values.T, strict=True))
         table["net_benefit_difference"] = ratio(values[:, 0], 2 * (1 - t))

@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pai_adapt.adapt import estimate
-from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort, read_thresholds
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort
 from pai_adapt.adapt.index import bounds
 from pai_adapt.errors import InputError, require_choice
+from pai_adapt.read.columns import as_thresholds
 
 Harm = float | Mapping[str, float]
 
@@ -71,7 +72,7 @@ def adapt_curve(
     [[0.4, 0.4375]]
     """
     cohort = read_cohort(risks, outcome, design)
-    t, as_given = np.unique(read_thresholds(thresholds), return_inverse=True)
+    t, as_given = np.unique(as_thresholds(thresholds), return_inverse=True)
     harms = read_harms(harm, cohort)
     parts = [
         estimate.in_parts(partial(_score, cohort, risk, harms[name]), t, cohort, band)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pai_adapt.adapt.cohort import read_cohort, read_thresholds
+from pai_adapt.adapt.cohort import read_cohort
 from pai_adapt.errors import InputError
+from pai_adapt.read.columns import as_thresholds
 
 
 def adapt_index(risk: ArrayLike, threshold: float, weights: ArrayLike | None = None) -> float:
@@ -28,7 +29,7 @@ def adapt_index(risk: ArrayLike, threshold: float, weights: ArrayLike | None = N
     >>> round(adapt_index([0.05, 0.6], threshold=0.2, weights=[0.9, 0.1]), 3)
     0.175
     """
-    cohort, thresholds = read_cohort(risk, None, {"weights": weights}), read_thresholds([threshold])
+    cohort, thresholds = read_cohort(risk, None, {"weights": weights}), as_thresholds([threshold])
     if len(cohort.risks) > 1:
         raise InputError("adapt_index scores one model. For several, use adapt_curve.")
     (risks,) = cohort.risks.values()

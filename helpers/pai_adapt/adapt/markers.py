@@ -10,9 +10,9 @@ from scipy.special import expit
 from pai_adapt.adapt.cohort import Design, as_series, read_cohort
 from pai_adapt.errors import InputError, require_count
 from pai_adapt.read import columns
-from pai_adapt.read.codebook import refuse_mistakes
+from pai_adapt.read.mistakes import refuse_mistakes
 from pai_adapt.stats.regression import fit_regression
-from pai_adapt.stats.splits import assign_folds
+from pai_adapt.stats.splits import assign_folds, held_out_rows
 
 FOLDS = 10
 
@@ -60,7 +60,7 @@ def marker_risks(
     x, risks = values.to_numpy()[rows], np.full(len(values), np.nan)
     X = np.column_stack([np.ones(len(x)), (x - x.mean()) / (x.std() or 1)])
     fold = assign_folds(1 * (y > 0.5), cohort.cluster, FOLDS, seed)
-    for test in (fold == k for k in range(FOLDS)):
+    for test, _ in held_out_rows([fold]):
         # Just enough penalty to keep the fit finite under perfect separation.
         fit = fit_regression(X[~test], y[~test], weight=cohort.weight[~test], penalty=1e-4 / len(y))
         risks[rows[test]] = expit(X[test] @ fit.slopes)

@@ -17,10 +17,9 @@ from pai_adapt.adapt.cohort import (
     Thresholds,
     as_series,
     read_cohort,
-    read_thresholds,
 )
 from pai_adapt.adapt.estimate import thresholds_passed
-from pai_adapt.read.columns import as_numbers
+from pai_adapt.read.columns import as_numbers, as_thresholds
 
 Markers = Mapping[str, ArrayLike] | None
 ROC_POINTS = 500
@@ -116,7 +115,7 @@ def accuracy_table(
 ) -> pd.DataFrame:
     """Sensitivity, specificity and predictive values, with Wilson's 95% intervals."""
     cohort, rows = read_cohort(risks, outcome, design), []
-    for (name, risk), t in product(cohort.risks.items(), read_thresholds(thresholds)):
+    for (name, risk), t in product(cohort.risks.items(), as_thresholds(thresholds)):
         positive, y = 1.0 * thresholds_passed(risk, np.array([t])), cohort.y
         found, cleared = positive * y, (1 - positive) * (1 - y)
         shares = {"sensitivity": (found, y), "specificity": (cleared, 1 - y)}

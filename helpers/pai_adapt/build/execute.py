@@ -18,8 +18,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
 from traitlets import default
 
+from pai_adapt.build.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, Folder, shareable
 from pai_adapt.errors import InputError
-from pai_adapt.show.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, Folder, shareable
 from pai_adapt.sources import ROOT
 
 

@@ -78,6 +78,8 @@ def build_book(
         )
     shutil.rmtree(html, ignore_errors=True)
     shutil.copytree(stage / "_build" / "html", html)
+    for path in html.rglob("*.html"):
+        path.write_bytes(reading.finished(path.read_bytes().decode()).encode())
     for download in (html / "_sources").rglob("*.ipynb"):
         name = download.relative_to(html / "_sources").with_suffix("")
         notebook = nbformat.read(folders[name] / "executed.ipynb", as_version=4)

@@ -4,8 +4,10 @@ import copy
 import re
 from typing import Any
 
+from bs4 import BeautifulSoup
 from nbformat import NotebookNode, v4
 
+from pai_adapt.build.tables import table_html
 from pai_adapt.errors import InputError
 
 REDUCED = "This is a reduced run with fewer repetitions and simulations. Do not quote its figures."
@@ -57,6 +59,17 @@ def for_page(notebook: NotebookNode) -> NotebookNode:
         if cell.cell_type == "code":
             _fold(cell)
     return page
+
+
+def finished(page: str) -> str:
+    """A rendered page, with its Markdown tables made like the computed ones."""
+
+    def restyled(found: re.Match[str]) -> str:
+        rows = BeautifulSoup(found[0], "html.parser")("tr")
+        names, *body = ([cell.decode_contents() for cell in row(["th", "td"])] for row in rows)
+        return table_html(names, body)
+
+    return re.sub(r'(?s)<table class="table">.*?</table>', restyled, page)
 
 
 def _fold(cell: NotebookNode) -> None:

@@ -7,15 +7,15 @@ import numpy as np
 
 from pai_adapt.errors import InputError, require_count, require_type
 from pai_adapt.pai.models import DirectModel, SimpleModel
-from pai_adapt.pai.models.folds import FoldFit, HeldOut, run_fold
+from pai_adapt.pai.models.adjustment import Arrays
 from pai_adapt.pai.models.paper import Regressor
-from pai_adapt.pai.models.training import Arrays, Training
+from pai_adapt.pai.models.training import FoldFit, HeldOut, Leak, Training, run_fold
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread, run_tasks
 from pai_adapt.read.columns import as_list
-from pai_adapt.stats.splits import assign_folds, derived_seed
+from pai_adapt.stats.splits import assign_folds, derived_seed, held_out_rows
 
 PAPER_REPEATS, LEAST_REPEATS, ENOUGH_HELD_OUT = 100, 10, 30_000
 MAX_FOLDS = 100
@@ -117,7 +117,7 @@ def _enough_repeats(pipeline: Pipeline, n: int) -> int:
     return min(max(round(ENOUGH_HELD_OUT / n), LEAST_REPEATS), PAPER_REPEATS)
 
 
-def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[tuple]:
+def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[Leak]:
     """What each pipeline fits on all patients, before any split: preprocessing, and selection."""
     everyone, leaks = Training(data, np.ones(len(data.arm), dtype=bool), seed), []
     for pipeline in pipelines:
@@ -126,7 +126,7 @@ def _leak(data: Arrays, pipelines: list[Pipeline], seed: int) -> list[tuple]:
             prepared = everyone.prepared(pipeline.model.preprocessing)
             if pipeline.leakage == "selection":
                 selected = pipeline.model.select(everyone.sample(prepared))
-        leaks.append((prepared, selected))
+        leaks.append(Leak(prepared, selected))
     return leaks
 
 
@@ -171,11 +171,7 @@ def _cross_validate(
 ) -> list[tuple[list[HeldOut], list[FoldFit]]]:
     leaks = on_one_thread(_leak, data, pipelines, seed)
     models, n_folds = [pipeline.model for pipeline in pipelines], int(plan[0].max()) + 1
-    tasks = (
-        (data, models, leaks, fold == number, derived_seed(seed, repetition, number))
-        for repetition, fold in enumerate(plan)
-        for number in range(n_folds)
-    )
+    tasks = ((data, models, leaks, *split) for split in held_out_rows(plan, seed))
     if all(pipeline.leakage == "selection" for pipeline in pipelines):
         n_jobs = 1  # Only small refits are left, which take less time than starting a worker.
     outputs = run_tasks(run_fold, tasks, len(plan) * n_folds, n_jobs, "fold")

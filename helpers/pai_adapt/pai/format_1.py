@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pai_adapt.pai.models import restate
+from pai_adapt.pai.models import restate, terms
 from pai_adapt.pai.models.coding import Coding
+from pai_adapt.pai.models.formula import Formula, Sums
 from pai_adapt.pai.models.impute import ChainedImputer
+from pai_adapt.pai.models.terms import Factor
 from pai_adapt.pai.models.training import Fitted
 from pai_adapt.pai.outcomes import Binary, Measurement, Outcome, TimeToEvent
 from pai_adapt.read.codebook import Codebook, Column
@@ -26,23 +28,26 @@ def read(rule: dict[str, Any]) -> dict[str, Any]:
         for name in ("source_", "level_", "limits_", "shift_", "mean_", "scale_"):
             setattr(coding, name, getattr(before, name))
         coding.filling_ = before.precision_
-        convert = restate.direct_formula if model.type == "DirectModel" else restate.tree_formula
+        convert = restate.direct_formula if model.type == "DirectModel" else _tree_formula
         formula = convert(model, len(coding.source_), arms)
 
     options: Any = {name: value for name, value in vars(old["kind"]).items() if value is not None}
     kind = {"Binary": Binary, "TimeToEvent": TimeToEvent}.get(options.pop("type"), Outcome)
     about = options.pop("name"), options.pop("label"), options.pop("id", None)
-    return (
-        {"checksum_of_trial": ""}
-        | old
-        | {
-            "codebook": codebook,
-            "kind": kind(*about, Measurement(**options)),
-            "fitted": Fitted(
-                coding, formula, fitted.unit, fitted.bounds, fitted.cost, fitted.best_arm
-            ),
-        }
-    )
+    return old | {
+        "codebook": codebook,
+        "kind": kind(*about, Measurement(**options)),
+        "fitted": Fitted(coding, formula, fitted.unit, fitted.bounds, fitted.cost, fitted.best_arm),
+    }
+
+
+def _tree_formula(model: Any, width: int, arms: list[str]) -> Formula:
+    leaves = [
+        tuple(Factor(k, "above" if above else "below", at) for k, above, at in leaf.conditions)
+        for leaf in model.leaves_
+    ]
+    predicted = np.array([leaf.predicted for leaf in model.leaves_])
+    return Formula(width, [Sums(arms, leaves, predicted)])
 
 
 def _built(value: Any) -> Any:
@@ -57,6 +62,9 @@ def _built(value: Any) -> Any:
     fields = {name: _built(item) for name, item in value.items() if name != "type"}
     if value["type"] == "Column":
         return Column(**fields)
+    if "terms" in fields:  # A row held two factors, and then the prior.
+        rows = fields["terms"].reshape(-1, 7).T
+        fields["terms"] = terms.make(rows[6], tuple(rows[:3]), tuple(rows[3:6]))
     built = ChainedImputer() if value["type"] == "ChainedImputer" else SimpleNamespace()
     vars(built).update(fields, type=value["type"])
     return built

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
+
 from pai_adapt.errors import InputError, require_choice, require_type
 from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel
 from pai_adapt.pai.models.base import Model
 from pai_adapt.pai.models.paper import Regressor
+from pai_adapt.pai.trial import Trial
 
 Validation = Literal["k-fold", "leave-one-out"]
 Leakage = Literal["none", "preprocessing", "selection"]
@@ -40,6 +43,17 @@ class Pipeline:
     @property
     def leaky(self) -> bool:
         return self.leakage != "none"
+
+    def describe(self, trial: Trial) -> str:
+        """Its preprocessing and its model, for a methods paragraph."""
+        preprocessing = self.model.preprocessing(trial.codebook, adjusting=not trial.randomised)
+        sentences = [preprocessing.description]
+        if trial.predictors.isna().any(axis=None):
+            sentences.append(preprocessing.filling_description)
+        sentences.append(self.model.description)
+        if np.isfinite(trial.kind.bounds).all():
+            sentences.append(self.model.bounds_description)
+        return " ".join(sentences)
 
 
 PIPELINES = {

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,9 @@ import pandas as pd
 from pai_adapt.pai.measures import paper
 from pai_adapt.pai.measures.effects import Adjusted, average_effects, effects_by_risk
 from pai_adapt.pai.measures.modifiers import find_modifiers
-from pai_adapt.pai.measures.paper import pick
-from pai_adapt.pai.measures.sizes import effect_sizes
-from pai_adapt.pai.models.folds import FoldFit, HeldOut
-from pai_adapt.pai.models.training import TIE
+from pai_adapt.pai.measures.paper import Key, pick
+from pai_adapt.pai.measures.sizes import Sizes, effect_sizes
+from pai_adapt.pai.models.training import TIE, FoldFit, HeldOut
 from pai_adapt.pai.outcomes import TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline
 from pai_adapt.pai.trial import Trial
@@ -21,6 +22,8 @@ from pai_adapt.stats.intervals import ALPHA, Estimate, estimate_mean, pool_repet
 
 # The gain's test is one-sided, and its interval matches it.
 GAIN_LEVEL = 1 - 2 * ALPHA
+# The summary gives these with their SD over repetitions.
+WITH_SD = [("cohens_d",), ("cohens_d", "top50"), ("mae",), ("rmse",), ("correlation",)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,15 +48,7 @@ class PaiResult:
     @cached_property
     def repetitions(self) -> pd.DataFrame:
         """A row per repetition: the paper's metrics, the gain and the fixed-arm contrasts."""
-        table = pd.DataFrame([self._paper_metrics(run) for run in self.held_out])
-        for position, arm in enumerate(self.trial.arms):
-            table[f"share_recommended_{arm}"] = self._shares("recommended")[:, position]
-            table[f"share_best_{arm}"] = self._shares("best_arm")[:, position]
-        for rival, gains in self._gains.items():
-            table[_column("gain", rival)] = [gain.value for gain in gains]
-            table[_column("gain_se", rival)] = [gain.error for gain in gains]
-        table["share_switched"] = [np.mean(r.recommended != r.best_arm) for r in self.held_out]
-        return table.rename_axis("repetition")
+        return pd.DataFrame(_named(self._runs)).rename_axis("repetition")
 
     def gain(self, over: str | None = None) -> Estimate:
         """The gain over giving everyone that arm; by default, the best arm in training."""
@@ -93,10 +88,16 @@ class PaiResult:
         rows = {
             (arm, measure): size
             for position, arm in enumerate(self.trial.arms[1:], 1)
-            for measure, size in effect_sizes(self.trial, position, 0).items()
+            for measure, size in self.pairs[position, 0].items()
         }
         index = pd.MultiIndex.from_tuples(rows, names=["arm", "measure"])
         return pd.DataFrame(rows.values(), index, ["estimate", "low", "high"])
+
+    @cached_property
+    def pairs(self) -> dict[tuple[int, int], Sizes]:
+        """The effect sizes of each arm against each earlier one, by their positions."""
+        earlier_first = combinations(range(len(self.trial.arms)), 2)
+        return {(arm, rival): effect_sizes(self.trial, arm, rival) for rival, arm in earlier_first}
 
     @cached_property
     def effects_by_risk(self) -> pd.DataFrame:
@@ -116,43 +117,42 @@ class PaiResult:
     @cached_property
     def measures(self) -> pd.Series:
         """The part of `summary` that is about the rule."""
-        runs, trial = self.repetitions, self.trial
-        p_values = runs.filter(regex="^p(_|$)")
-        means = runs.drop(columns=p_values.columns).mean()
-        significant = (p_values < ALPHA).mean().where(p_values.notna().any())
-        spread = runs[["cohens_d", "cohens_d_top50", "mae", "rmse", "correlation"]].std()
-        summary = {
-            "n": len(trial),
-            "n_left_out": trial.flow["left_out"].sum(),
-            "repeats": len(runs),
-            **means,
-            **spread.add_suffix("_sd"),
-            "p": p_values["p"].median(),
-            **significant.rename(lambda name: "share_significant" + name[1:]),
-            "repeats_without_top50": runs["cohens_d_top50"].isna().sum(),
+        runs = {key: pd.Series(values) for key, values in self._runs.items()}
+        p_values = {key: runs.pop(key) for key in list(runs) if key[0] == "p"}
+        summary: dict[Key, float] = {
+            ("n",): len(self.trial),
+            ("n_left_out",): self.trial.flow["left_out"].sum(),
+            ("repeats",): len(self.held_out),
+            **{key: values.mean() for key, values in runs.items()},
+            **{(*key, "sd"): runs[key].std() for key in WITH_SD},
+            ("p",): p_values["p",].median(),
         }
+        for (_, *which), p in p_values.items():
+            summary["share_significant", *which] = (p < ALPHA).mean() if p.count() else np.nan
+        summary["repeats_without_top50",] = runs["cohens_d", "top50"].isna().sum()
         for rival in self._gains:
             gain = self.gain(rival)
             low, high = gain.interval(GAIN_LEVEL)
             parts = {"gain": gain.value, "gain_se": gain.error, "gain_low": low, "gain_high": high}
             parts["gain_p"] = gain.p_above_zero
-            summary |= {_column(name, rival): value for name, value in parts.items()}
-        return pd.Series(summary, dtype=float)
+            summary |= {(name, *_versus(rival)): value for name, value in parts.items()}
+        return pd.Series(_named(summary), dtype=float)
 
     @cached_property
     def arms(self) -> pd.DataFrame:
         """A row per arm: the share recommended to it, and the rule's gain over giving it to all."""
-        gains = [self.gain(arm) for arm in self.trial.arms]
+        arms = self.trial.arms
+        gains = [self.gain(arm) for arm in arms]
         low, high = np.transpose([gain.interval(GAIN_LEVEL) for gain in gains])
         table = {
             "share_recommended": self._shares("recommended").mean(axis=0),
             "gain": [gain.value for gain in gains],
             "gain_low": low,
             "gain_high": high,
-            "cohens_d": self.repetitions.filter(regex="^cohens_d_arm_").mean().to_numpy(),
+            "cohens_d": [pd.Series(self._runs["cohens_d", "arm", arm]).mean() for arm in arms],
             "share_best": self._shares("best_arm").mean(axis=0),
         }
-        return pd.DataFrame(table, pd.Index(self.trial.arms, name="arm"))
+        return pd.DataFrame(table, pd.Index(arms, name="arm"))
 
     @cached_property
     def patients(self) -> pd.DataFrame:
@@ -205,6 +205,21 @@ class PaiResult:
         return on_one_thread(find_modifiers, self.adjusted, self.seed)
 
     @cached_property
+    def _runs(self) -> dict[Key, list[float]]:
+        """Each measure's value in each repetition."""
+        metrics = [self._paper_metrics(run) for run in self.held_out]
+        runs = {key: [each[key] for each in metrics] for key in metrics[0]}
+        recommended, best = self._shares("recommended"), self._shares("best_arm")
+        for position, arm in enumerate(self.trial.arms):
+            runs["share_recommended", arm] = list(recommended[:, position])
+            runs["share_best", arm] = list(best[:, position])
+        for rival, gains in self._gains.items():
+            runs["gain", *_versus(rival)] = [gain.value for gain in gains]
+            runs["gain_se", *_versus(rival)] = [gain.error for gain in gains]
+        runs["share_switched",] = [np.mean(r.recommended != r.best_arm) for r in self.held_out]
+        return runs
+
+    @cached_property
     def _gains(self) -> dict[str | None, list[Estimate]]:
         """Per repetition, the gain over the best arm in training (None) and over each arm."""
         gains: dict[str | None, list[Estimate]] = {rival: [] for rival in [None, *self.trial.arms]}
@@ -220,7 +235,7 @@ class PaiResult:
         chosen, n_arms = (getattr(run, choice) for run in self.held_out), len(self.trial.arms)
         return np.array([np.bincount(arm, minlength=n_arms) for arm in chosen]) / len(self.trial)
 
-    def _paper_metrics(self, run: HeldOut) -> dict[str, float]:
+    def _paper_metrics(self, run: HeldOut) -> dict[Key, float]:
         """Among the patients with an outcome. For censored times, those would be a biased part."""
         trial, loss = self.trial, run.loss
         if not isinstance(trial.kind, TimeToEvent):
@@ -229,13 +244,18 @@ class PaiResult:
         row = paper.paper_metrics(
             run.predicted[known], trial.arm[known], loss[known], varies, trial.arms, self._tie
         )
-        row["mean_optimal"] *= trial.sign
-        row["mean_non_optimal"] *= trial.sign
+        row["mean", "optimal"] *= trial.sign
+        row["mean", "non_optimal"] *= trial.sign
         return row
 
 
-def _column(name: str, rival: str | None) -> str:
-    return name if rival is None else f"{name}_vs_{rival}"
+def _versus(rival: str | None) -> Key:
+    return () if rival is None else ("vs", rival)
+
+
+def _named(values: dict[Key, Any]) -> dict[str, Any]:
+    """Keys become the tables' column names only here, and are never taken apart again."""
+    return {"_".join(key): value for key, value in values.items()}
 
 
 def prediction_table(

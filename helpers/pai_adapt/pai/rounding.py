@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from pai_adapt.pai.models.coding import Coding
-from pai_adapt.pai.models.formula import Factor, Formula, Sums
+from pai_adapt.pai.models.formula import Formula, Sums
+from pai_adapt.pai.models.terms import Factor
 from pai_adapt.read.codebook import round_end
 
 # With fewer values than this, a cut-off is not drawn close to any of them.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,9 @@ from pai_adapt.pai.models.base import Model
 from pai_adapt.pai.models.coding import Coding
 from pai_adapt.pai.models.doubt import advantage_interval, direct_doubt, tree_doubt
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.folds import FoldFit, HeldOut
-from pai_adapt.pai.models.formula import Formula
+from pai_adapt.pai.models.formula import Formula, Sums
 from pai_adapt.pai.models.paper import Regressor
-from pai_adapt.pai.models.training import Fitted, Training
+from pai_adapt.pai.models.training import Fitted, FoldFit, HeldOut, Training
 from pai_adapt.pai.outcomes import Outcome, TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.result import GAIN_LEVEL, PaiResult, prediction_table
@@ -26,7 +26,9 @@ from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column
+from pai_adapt.read.codes import is_code
 from pai_adapt.read.labels import find, same_label
+from pai_adapt.read.patients import hash_rows
 
 # Events this many times faster or slower suggest other units. Weeks and months differ by 4.3.
 MAX_PACE = 3
@@ -113,6 +115,33 @@ class Rule:
         fit, trial = FoldFit.of(self.fitted, X, predicted), replace(trial, cost=self.fitted.cost)
         return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
 
+    def patients_in(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A row for each patient of a later file, which may be as long as the trial's was."""
+        return self.kind.new_patients(table)
+
+    def trial_in(self, table: pd.DataFrame, **changes: Any) -> Trial | None:
+        """A later file read as the rule's own trial was; None if it has no arms or outcomes.
+
+        `changes` are options of `Trial.from_frame`, such as another name for the outcome.
+        """
+        roles: dict[str, Any] = {"outcome": self.kind.name, "treatment": self.treatment}
+        if not changes.keys() & roles.keys():
+            named = columns.present_in(table, list(roles.values()))
+            filled = [name for name in named if columns.get_column(table, name).count()]
+            if len(filled) < 2 or not self.kind.is_recorded_in(table):
+                return None
+        roles |= {"arms": self.arms, "control": self.arms[0]} | self.codebook.roles
+        roles |= {"better": self.kind.directions[0 if self.sign > 0 else 1], **self.kind.options}
+        if "visit" in roles:
+            roles["id"] = self.kind.id
+        roles |= changes
+        table = table.copy()
+        declared = [(roles["outcome"], self.measure), *((c.name, c) for c in self.codebook)]
+        for name, column in declared:
+            values = columns.get_column(table, name)
+            table[values.name] = values.mask(is_code(values, column.missing_codes))
+        return Trial.from_frame(table, **roles)
+
     def was_fitted_to(self, trial: Trial) -> bool:
         """Whether these are exactly its own patients, in any order. A part of them goes unseen."""
         rows = np.column_stack([self.codebook.encode(trial.predictors), trial.outcome])
@@ -183,9 +212,7 @@ class Rule:
 
 def _checksum(patients: np.ndarray) -> str:
     """One number for all patients together, from which no patient can be read."""
-    # Equal numbers must have equal bits, which −0.0 and the kinds of NaN do not.
-    rows = pd.DataFrame(patients.round(6) + 0.0).fillna(np.inf)
-    return f"{pd.util.hash_pandas_object(rows, index=False).to_numpy().sum():x}"
+    return f"{hash_rows(patients).sum():x}"
 
 
 def load_rule(path: str | Path) -> Rule:
@@ -232,7 +259,7 @@ def fit_rule(
 
 def _fit_and_restate(trial: Trial, training: Training, model: Model) -> Fitted:
     """The fit as a formula. A forest or a user's own model has none, and stays as it is."""
-    fitted, _, _ = training.fit(model)
+    fitted = training.fit(model).fitted
     coding, arms = fitted.preprocessor, trial.arms
     if type(model) in (JointModel, PerArmModel) and model.additive:
         formula = restate.linear_formula(fitted.model, coding, arms)
@@ -241,13 +268,13 @@ def _fit_and_restate(trial: Trial, training: Training, model: Model) -> Fitted:
         )
     if type(model) not in (DirectModel, SimpleModel):
         return fitted
-    direct, sample = training.direct[0].model, training.sample(training.prepared(Features))
+    direct, sample = training.direct.fitted.model, training.sample(training.prepared(Features))
     assert isinstance(direct, DirectModel) and isinstance(coding, Features)
     formula = restate.direct_formula(direct, sample.X.shape[1], arms)
     clusters = None if trial.cluster is None else trial.cluster[training.learners]
     formula.doubt = direct_doubt(direct, formula, sample, clusters)
-    if type(model) is SimpleModel:
-        tree = restate.tree_formula(fitted.model, sample.X.shape[1], arms)
+    if isinstance(fitted.model, SimpleModel):
+        tree = Formula(formula.width, [Sums(arms, fitted.model.leaves_, fitted.model.predicted_)])
         formula = replace(tree, doubt=tree_doubt(tree, formula, sample.X))
     coding, formula = rounded(coding, formula, training.data.raw)
     return replace(fitted, preprocessor=coding, model=formula)

@@ -12,7 +12,8 @@ import numpy as np
 from pai_adapt.errors import InputError
 from pai_adapt.pai import format_1
 from pai_adapt.pai.models.coding import ChainedCoding, Coding
-from pai_adapt.pai.models.formula import Doubt, Factor, Formula, Sums
+from pai_adapt.pai.models.formula import Doubt, Formula, Sums
+from pai_adapt.pai.models.terms import Factor
 from pai_adapt.pai.models.training import Fitted
 from pai_adapt.pai.outcomes import Binary, Outcome, TimeToEvent
 from pai_adapt.read.codebook import Codebook, Column

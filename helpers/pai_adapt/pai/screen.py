@@ -8,6 +8,7 @@ from scipy import special
 
 from pai_adapt.errors import Problems, refuse_suspect
 from pai_adapt.pai.outcomes import Outcome
+from pai_adapt.read.mistakes import refuse_mistakes
 from pai_adapt.read.patients import names_patients
 from pai_adapt.stats.intervals import cluster_sums
 
@@ -20,6 +21,30 @@ SAME_SCORE, SAME_BINARY = 0.995, 0.95
 BEYOND_CHANCE = 1e-3
 # Fewer rows match by chance; more add time but no certainty.
 MIN_ROWS, ENOUGH_ROWS = 20, 5_000
+
+
+def check_columns(predictors: pd.DataFrame, arm: pd.Series, accepted: list[str]) -> None:
+    """Stop at identifiers, slips and missing codes, each column taken alone."""
+    with Problems() as problems:
+        for _, column in predictors.drop(columns=accepted, errors="ignore").items():
+            problems.attempt(_check_predictor, column)
+        if arm.name not in accepted:
+            refuse_mistakes(arm, decisive=True)
+
+
+def check_outcome(kind: Outcome, history: pd.DataFrame, source: pd.Series) -> None:
+    """Stop at a score that holds a mistake at any visit, or is named as survival times are."""
+    if type(kind) is not Outcome:
+        return
+    if re.fullmatch(NAMES_TIME, str(kind.name)):
+        refuse_suspect(
+            kind.name,
+            "looks like a time to an event. If some patients had none, name the column that says "
+            f"so with outcome=, and pass time={kind.name!r} and horizon=",
+        )
+    for _, column in history.items():
+        column.name, column.attrs = kind.name, source.attrs
+        refuse_mistakes(column, decisive=True)
 
 
 def check_links(predictors: pd.DataFrame, outcome: pd.Series, arm: pd.Series) -> None:
@@ -51,10 +76,8 @@ def check_allocation(
         ranks = column.rank(pct=True) if ranked else column.cat.codes
         levels = np.ceil(8 * ranks) if ranked and column.nunique() > 20 else ranks
         levels = levels.where(levels.isin(levels.value_counts().index[:30]))
-        for terms in [
-            pd.get_dummies(levels, dummy_na=True),
-            *[ranks.fillna(0.5).to_frame()] * ranked,
-        ]:
+        trend = [ranks.fillna(0.5).to_frame()] if ranked else []
+        for terms in [pd.get_dummies(levels, dummy_na=True), *trend]:
             terms = terms.to_numpy(float) - terms.to_numpy(float).mean(axis=0)
             scores = (terms[:, :, None] * surplus[:, None]).reshape(len(arm), -1)
             if clusters is not None:
@@ -62,7 +85,7 @@ def check_allocation(
             solved, _, freedom, _ = np.linalg.lstsq(scores.T @ scores, scores.sum(axis=0), 1e-9)
             p = special.chdtrc(max(freedom, 1), max(scores.sum(axis=0) @ solved, 0))
             p_values[name] = min(p, p_values.get(name, 1))
-    if 2 * len(p_values) * min(p_values.values(), default=1) < BEYOND_CHANCE * bool(p_values):
+    if p_values and 2 * len(p_values) * min(p_values.values()) < BEYOND_CHANCE:
         refuse_suspect(
             min(p_values, key=p_values.__getitem__),
             "foretells the arm beyond all chance. If the allocation ratio differed by it, name it "
@@ -71,9 +94,9 @@ def check_allocation(
         )
 
 
-def check_identifier(values: pd.Series) -> None:
-    """Stop at a predictor that is an identifier or a date."""
-    is_id = False
+def _check_predictor(column: pd.Series) -> None:
+    """Stop at an identifier, a date or a mistake."""
+    values, is_id = column.dropna(), False
     unique = len(values) >= 10 and values.nunique() >= 0.98 * len(values)
     if values.dtype == "category":
         labels = values.cat.categories.astype(str)
@@ -89,16 +112,7 @@ def check_identifier(values: pd.Series) -> None:
         is_id |= bool(ID_WORDS & {word.lower() for word in words})
     if is_id:
         refuse_suspect(values.name, "looks like an identifier. Remove it from predictors")
-
-
-def refuse_censored_times(kind: Outcome) -> None:
-    """Stop at an ordinary outcome that is named as survival times are."""
-    if type(kind) is Outcome and re.fullmatch(NAMES_TIME, str(kind.name)):
-        refuse_suspect(
-            kind.name,
-            "looks like a time to an event. If some patients had none, name the column that says "
-            f"so with outcome=, and pass time={kind.name!r} and horizon=",
-        )
+    refuse_mistakes(column)
 
 
 def _restates(column: pd.Series, target: pd.Series) -> bool:

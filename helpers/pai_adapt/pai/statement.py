@@ -10,7 +10,8 @@ from sklearn.linear_model import orthogonal_mp
 
 from pai_adapt.pai.models.coding import ChainedCoding, Coding
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.formula import Factor, Formula, Term, evaluate
+from pai_adapt.pai.models.formula import Formula, evaluate
+from pai_adapt.pai.models.terms import Factor, Term
 from pai_adapt.pai.rounding import plain_cut
 from pai_adapt.pai.rule import Rule, fit_rule
 from pai_adapt.pai.trial import Trial
@@ -40,9 +41,12 @@ def rule_equation(rule: Rule, trial: Trial) -> tuple[pd.DataFrame, float]:
     used = dict.fromkeys(term for each in weights.values() for term in each.index[:-1])
     table = pd.DataFrame(weights, [*used, "(constant)"]).fillna(0).rename_axis("term")
 
-    sums = evaluate([*map(printed.__getitem__, used), ()], page.columns) @ table.to_numpy()
-    same = np.argmax(np.c_[np.zeros(len(sums)), sums], axis=1) == rule.fitted.choose(losses)
-    return table, float(pd.Series(same[np.isfinite(sums).all(axis=1)]).mean())
+    terms = [printed[text] for text in used]
+    needed = [factor.column for term in terms for factor in term]
+    complete = np.isfinite(page.columns[:, needed]).all(axis=1)
+    sums = evaluate([*terms, ()], page.columns[complete]) @ table.to_numpy()
+    by_hand = np.argmax(np.c_[np.zeros(len(sums)), sums], axis=1)
+    return table, float(pd.Series(by_hand == rule.fitted.choose(losses)[complete]).mean())
 
 
 def rule_tree(trial: Trial, seed: int = 0) -> pd.DataFrame:

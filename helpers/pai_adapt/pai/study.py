@@ -23,7 +23,6 @@ from pai_adapt.parallel import run_tasks
 from pai_adapt.stats.intervals import ALPHA
 
 MODELS: dict[str, type] = {"one model": JointModel, "per arm": PerArmModel}
-FACTORS = ["validation", "leakage", "model", "selector"]
 FACTORIAL = {
     " | ".join([validation, leakage, model, selector]): Pipeline(
         MODELS[model](selector), validation, leakage

@@ -1,5 +1,6 @@
 """A validated trial: who got which treatment, what was known before, and how it ended."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +18,11 @@ from pai_adapt.errors import (
     require_type,
 )
 from pai_adapt.pai import screen
+from pai_adapt.pai.models.adjustment import Arrays
 from pai_adapt.pai.models.features import MAX_LEVELS
-from pai_adapt.pai.models.training import Arrays
 from pai_adapt.pai.outcomes import Measurement, Outcome, kind_of
 from pai_adapt.read import columns
-from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare, refuse_mistakes
+from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare
 from pai_adapt.read.columns import Label, Names
 from pai_adapt.read.files import UNSELECTED
 from pai_adapt.read.labels import as_labels, find, same_label
@@ -30,6 +31,7 @@ from pai_adapt.read.patients import (
     refuse_patients_as_clusters,
     refuse_recurring_rows,
     refuse_repeated_ids,
+    refuse_shared_patients,
 )
 
 MAX_PATIENTS = 1_000_000
@@ -164,87 +166,98 @@ class Trial:
         require_choice(randomised, [True, False], "value for randomised:")
         if len(table) > MAX_PATIENTS:
             raise InputError(f"The table has {len(table):,} rows; the limit is {MAX_PATIENTS:,}.")
-        id, cluster = (name and columns.get_column(table, name).name for name in (id, cluster))
         treatment = columns.get_column(table, treatment).name
+        id = id and columns.get_column(table, id).name
+        cluster = cluster and columns.get_column(table, cluster).name
         kind = kind_of(table, outcome, id, measurement)
         kind.sign(better)
         if kind.name == treatment:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         accepted, source = columns.match_columns(table, accept), table[kind.name]
-        fixed = [*filter(None, [treatment, cluster]), *columns.match_columns(table, strata)]
+        unchanging = [*filter(None, [treatment, cluster]), *columns.match_columns(table, strata)]
         reserved = [treatment, id, cluster, *kind.later_columns]
+
         with Problems() as problems:
             problems.attempt(refuse_imputed_rows, table, accepted)
-            follow_up = problems.attempt(kind.follow_up, table, fixed, better)
+
+            # Read. What cannot be read is noted, so that one stop can name it with all the rest.
+            follow_up = problems.attempt(kind.follow_up, table, unchanging, better)
             table = follow_up.table if follow_up else table
             names = _predictor_names(table, predictors, reserved, kind.name)
             baseline = _read_predictors(table, names, categorical, problems)
             recorded = as_labels(table[treatment])
             received = problems.attempt(_choose_arms, recorded, arms, control)
             kept = (recorded if received is None else received).notna().to_numpy()
-            suspects = baseline.drop(columns=accepted, errors="ignore")[kept]
-            for _, column in suspects.items():
-                problems.attempt(_check_predictor, column)
-            if treatment not in accepted:
-                problems.attempt(refuse_mistakes, recorded, True)
-            if follow_up and kind.name not in accepted:
-                problems.attempt(_check_outcome, kind, follow_up.history, source)
-            if follow_up is None or received is None or len(baseline.columns) < len(names):
-                problems.stop()  # The remaining checks need every column.
-            assert follow_up is not None and received is not None
 
-            _, scores, history, marks = follow_up
-            clusters = as_labels(table[cluster])[kept] if cluster else None
-            _require_analysable(scores[kept], received[kept], clusters)
-            for arm, rows in history.groupby(received.array, observed=True):
-                problems.attempt(kind.require_follow_up, rows, arm)
+            # Check each column that could be read.
+            problems.attempt(screen.check_columns, baseline[kept], recorded, accepted)
+            if follow_up and kind.name not in accepted:
+                problems.attempt(screen.check_outcome, kind, follow_up.history, source)
+            if follow_up is None or received is None or len(baseline.columns) < len(names):
+                raise problems.error()
+
+            # Build, and check the whole.
             stratum, compared = _read_strata(table, strata, received), list(received.cat.categories)
             trial = cls(
                 predictors=baseline[kept],
-                outcome=scores[kept],
+                outcome=follow_up.values[kept],
                 treatment=received[kept],
                 codebook=Codebook([Column.of(baseline[name][kept], table[name]) for name in names]),
-                measure=Column.of(scores[kept], source),
+                measure=Column.of(follow_up.values[kept], source),
                 kind=kind,
                 better=better,
                 flow=_flow(recorded, kept, compared),
-                attendance=marks.groupby(received.array, observed=False).sum(),
+                attendance=follow_up.marks.groupby(received.array, observed=False).sum(),
                 cost=_read_cost(cost, compared),
-                history=history[kept],
+                history=follow_up.history[kept],
                 n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
-                clusters=clusters,
+                clusters=as_labels(table[cluster])[kept] if cluster else None,
                 strata=None if stratum is None else stratum[kept],
                 randomised=randomised,
             )
-            exempt = [*accepted, cluster, treatment, kind.name]
-            problems.attempt(refuse_repeated_ids, table, id, exempt)
-            trial._check_rows(suspects, accepted, problems)
+            trial._require_enough()
+            trial._check_patients(table, id, accepted)
         return trial
 
-    def _check_rows(self, suspects: pd.DataFrame, accepted: list[str], problems: Problems) -> None:
-        """Note patients who repeat, and predictors that give away the outcome or the arm."""
-        # Rows of one cluster may well be alike, and share an arm.
-        if self.clusters is None and self.treatment.name not in accepted:
-            problems.attempt(
-                refuse_recurring_rows,
-                self.predictors,
-                self.outcome,
-                self.treatment,
-                self.randomised,
+    def _require_enough(self) -> None:
+        """Stop if there is too little to analyse."""
+        for arm in self.arms:
+            if self.outcome[self.treatment == arm].count() < 2:
+                raise InputError(
+                    f"Arm {arm!r} of column {self.treatment.name!r} has fewer than 2 patients with "
+                    "an outcome. Correct its spelling, or name the others with arms=."
+                )
+        if self.outcome.nunique() < 2:
+            raise InputError(
+                f"The outcome {self.outcome.name!r} is {self.outcome.max():g} for every patient. "
+                "Choose an outcome that varies."
             )
-        if self.clusters is not None and self.clusters.name not in accepted:
-            problems.attempt(refuse_patients_as_clusters, self.clusters, self.predictors)
-        seen = self.outcome.notna().to_numpy()
-        problems.attempt(
-            screen.check_links, suspects[seen], self.outcome[seen], self.treatment[seen]
-        )
-        # A copy of the arm, or of the patients, would foretell the arm too.
-        if self.randomised and not any(
-            "restates" in each or "one row" in each for each in problems.found
-        ):
-            problems.attempt(
-                screen.check_allocation, suspects, self.treatment, self.shares, self.cluster
+        if self.clusters is not None and _number_clusters(self.clusters).max() + 1 < MIN_CLUSTERS:
+            raise InputError(
+                f"Column {self.clusters.name!r} has {self.clusters.nunique()} clusters; a "
+                f"cluster-robust interval needs at least {MIN_CLUSTERS}. If patients were "
+                "randomised within them, name it as a predictor instead."
             )
+
+    def _check_patients(self, table: pd.DataFrame, id: str | None, accepted: list[str]) -> None:
+        """Stop at thin follow-up, repeated patients, or a predictor that gives something away."""
+        arm, clusters, seen = self.treatment, self.clusters, self.outcome.notna().to_numpy()
+        suspects = self.predictors.drop(columns=accepted, errors="ignore")
+        exempt = [*accepted, arm.name, self.kind.name, getattr(clusters, "name", None)]
+        with Problems() as problems:
+            problems.attempt(refuse_repeated_ids, table, id, exempt)
+            # Rows of one cluster may well be alike, and share an arm.
+            if clusters is None and arm.name not in accepted:
+                rows = self.predictors, self.outcome, arm
+                problems.attempt(refuse_recurring_rows, *rows, self.randomised)
+            if clusters is not None and clusters.name not in accepted:
+                problems.attempt(refuse_patients_as_clusters, clusters, self.predictors)
+            problems.attempt(screen.check_links, suspects[seen], self.outcome[seen], arm[seen])
+            # A copy of the arm, or of the patients, would foretell the arm too.
+            if self.randomised and not problems.found:
+                problems.attempt(screen.check_allocation, suspects, arm, self.shares, self.cluster)
+            for name, history in self.history.groupby(arm.array, observed=True):
+                problems.attempt(self.kind.require_follow_up, history, name)
 
     @cached_property
     def arms(self) -> list[str]:
@@ -270,6 +283,31 @@ class Trial:
     def shares(self) -> np.ndarray:
         """For each patient, each arm's share of the trial, or of their stratum."""
         return _shares(self.treatment, self.strata)
+
+    @property
+    def digits(self) -> int:
+        """The decimals that show about a hundredth of the outcome's SD."""
+        return max(0, 2 - math.floor(math.log10(self.outcome.std() or 1)))
+
+    @property
+    def exclusions(self) -> str:
+        """Everyone in the file who is not analysed, by reason."""
+        left_out = self.flow["left_out"]
+        reasons = {
+            "with no arm recorded": left_out.get(NO_ARM, 0),
+            "in other arms": left_out.drop([*self.arms, NO_ARM], errors="ignore").sum(),
+            "rows that did not meet the conditions": self.n_unselected,
+        }
+        return "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+
+    def require_other_patients(self, second: "Trial") -> None:
+        """Stop if a second trial with the same arms shares patients with this one."""
+        if second.arms == self.arms:
+            rows = (
+                np.column_stack([self.codebook.encode(each.predictors), each.arm, each.history])
+                for each in (self, second)
+            )
+            refuse_shared_patients(*rows)
 
     def arrays(self) -> Arrays:
         return Arrays(
@@ -302,38 +340,9 @@ def _number_clusters(clusters: pd.Series) -> np.ndarray:
     return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
-def _require_analysable(outcome: pd.Series, arm: pd.Series, clusters: pd.Series | None) -> None:
-    arms = list(arm.cat.categories)
-    if not 2 <= len(arms) <= MAX_ARMS:
-        raise InputError(
-            f"Column {arm.name!r} must hold 2 to {MAX_ARMS} arms, but holds {len(arms)}: "
-            f"{listing(arms)}. Name the column with the treatment."
-        )
-    if small := [name for name in arms if outcome[arm == name].count() < 2]:
-        raise InputError(
-            f"Arm {small[0]!r} of column {arm.name!r} has fewer than 2 patients with an outcome. "
-            "Correct its spelling, or name the others with arms=."
-        )
-    if outcome.nunique() < 2:
-        raise InputError(
-            f"The outcome {outcome.name!r} is {outcome.max():g} for every patient. "
-            "Choose an outcome that varies."
-        )
-    if clusters is not None and _number_clusters(clusters).max() + 1 < MIN_CLUSTERS:
-        raise InputError(
-            f"Column {clusters.name!r} has {clusters.nunique()} clusters; a cluster-robust "
-            f"interval needs at least {MIN_CLUSTERS}. If patients were randomised within "
-            "them, name it as a predictor instead."
-        )
-
-
 def _shares(arm: pd.Series, strata: pd.Series | None) -> np.ndarray:
-    received = pd.get_dummies(arm, dtype=float)
-    return (
-        received.groupby(np.zeros(len(arm)) if strata is None else strata.to_numpy())
-        .transform("mean")
-        .to_numpy()
-    )
+    groups = np.zeros(len(arm)) if strata is None else strata.to_numpy()
+    return pd.get_dummies(arm, dtype=float).groupby(groups).transform("mean").to_numpy()
 
 
 def _indicators(strata: pd.Series) -> np.ndarray:
@@ -349,11 +358,9 @@ def _read_strata(table: pd.DataFrame, names: Names, arm: pd.Series) -> pd.Series
         return None
     for part in parts:
         refuse_rows(part, part.isna() & arm.notna(), "is missing. Fill in the stratum")
-    strata = pd.Series(
-        map(", ".join, zip(*(part.astype(object).fillna("") for part in parts), strict=True)),
-        table.index,
-    )
-    strata.name, known = " and ".join(str(part.name) for part in parts), arm.notna()
+    first, *others = (part.astype(object).fillna("") for part in parts)
+    strata, known = first.str.cat(others, sep=", ") if others else first, arm.notna()
+    strata.name = " and ".join(str(part.name) for part in parts)
     refuse_rows(
         strata[known],
         (_shares(arm[known], strata[known]) == 0).any(axis=1),
@@ -394,6 +401,11 @@ def _choose_arms(recorded: pd.Series, arms: Names, control: Label | None) -> pd.
     compared = [known[k] for k in sorted(set(found))]
     if control is not None:
         compared.insert(0, compared.pop(_position(control, compared, "control arm")))
+    if not 2 <= len(compared) <= MAX_ARMS:
+        raise InputError(
+            f"Column {recorded.name!r} must hold 2 to {MAX_ARMS} arms, but holds {len(compared)}: "
+            f"{listing(compared)}. Name the column with the treatment."
+        )
     return recorded.cat.set_categories(compared, ordered=False)
 
 
@@ -429,16 +441,3 @@ def _read_predictors(
     baseline = pd.DataFrame(read, index=table.index)
     baseline.attrs = {"value_labels": table.attrs.get("value_labels", {})}
     return baseline
-
-
-def _check_predictor(column: pd.Series) -> None:
-    screen.check_identifier(column.dropna())
-    refuse_mistakes(column)
-
-
-def _check_outcome(kind: Outcome, history: pd.DataFrame, source: pd.Series) -> None:
-    if type(kind) is Outcome:
-        screen.refuse_censored_times(kind)
-        for _, column in history.items():
-            column.name, column.attrs = kind.name, source.attrs
-            refuse_mistakes(column, decisive=True)

@@ -13,7 +13,6 @@ from pai_adapt.errors import InputError, Problems, listing, refuse_suspect
 from pai_adapt.read import codes, columns, labels
 from pai_adapt.read.columns import Names
 from pai_adapt.read.labels import as_labels, recode
-from pai_adapt.read.slips import refuse_slips, refuse_third_value
 
 # A category with fewer patients is never named, since its label could identify them.
 MIN_PATIENTS = 5
@@ -212,6 +211,17 @@ class Codebook:
     def __iter__(self) -> Iterator[Column]:
         return iter(self.columns)
 
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        """The options of `Trial.from_frame` that read a later file's predictors in the same way."""
+        categories = [column.name for column in self if column.kind != "number"]
+        return {"predictors": [column.name for column in self], "categorical": categories}
+
+    def labelled(self, name: str, term: str) -> str:
+        """A term made from that predictor, with its label in place of its name."""
+        label = next(column.label for column in self if column.name == name)
+        return term.replace(str(name), label, 1).removesuffix(", against the rest")
+
     def encode(self, table: pd.DataFrame) -> np.ndarray:
         return np.column_stack([each.encode(columns.get_column(table, each.name)) for each in self])
 
@@ -247,7 +257,7 @@ def interpret(column: pd.Series, categorical: bool = False) -> pd.Series:
     read = as_labels(column)
     counts, place = read.value_counts(sort=False), labels.places(list(read.cat.categories))
     names = counts.index.astype(str)
-    if categorical or len(counts) <= 2 * (names.str.contains(r"[^\d.]").all()):
+    if categorical or (len(counts) <= 2 and names.str.contains(r"[^\d.]").all()):
         return read.cat.as_unordered()
     plain = pd.to_numeric(names, errors="coerce").notna()
     if read.cat.ordered or (column.dtype == "category" and plain.any()):
@@ -268,21 +278,6 @@ def interpret(column: pd.Series, categorical: bool = False) -> pd.Series:
     ):
         return columns.as_numbers(column, f". For categories, pass categorical={column.name!r}")
     return read
-
-
-def refuse_mistakes(column: pd.Series, decisive: bool = False) -> None:
-    """Stop at a missing code or a slip. A `decisive` column, as the arm is, forgives less."""
-    nominal = column.dtype == "category" and not column.cat.ordered
-    if decisive or not nominal:
-        codes.refuse_said_missing(column)
-    codes.refuse_undeclared(column)
-    if nominal:
-        labels.refuse_doubtful_spellings(column)
-        labels.refuse_near_misses(column, *((0.66, 0.2) if decisive else (0.85, 0.03)))
-    elif column.dtype != "category":
-        refuse_slips(column)
-        if decisive:
-            refuse_third_value(column)
 
 
 def pool_rare(counts: pd.DataFrame, keep: list[str]) -> pd.DataFrame:

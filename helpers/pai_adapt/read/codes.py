@@ -74,9 +74,9 @@ def refuse_undeclared(column: pd.Series, genuine: ArrayLike = ()) -> None:
         kin = [v for v in found if abs(v) <= 9 and v * code > 0 and (abs(v) > 6 or abs(code) < 7)]
         kin = kin if abs(code) <= 9 and len(kin) <= 3 else []
         rest = counts.drop(list({code, *kin, *(v for v in found if abs(v) > 9)}))
-        others = np.concatenate(
-            [rest.index, np.ravel(genuine), [0] * (among_words and abs(code) > 9)]
-        )
+        others = np.concatenate([rest.index, np.ravel(genuine)])
+        if among_words and abs(code) > 9:
+            others = np.append(others, 0)
         if not len(others):
             continue
         gap, below_zero = max(code - others.max(), others.min() - code), code < 0 <= others.min()

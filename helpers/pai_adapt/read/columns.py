@@ -14,6 +14,7 @@ from pai_adapt.read.labels import as_labels, recode, same_label
 Label = str | float | bool
 # One name, a list of them, or "a,b,c".
 Names = Label | Iterable[Hashable] | None
+MAX_THRESHOLDS = 2_001
 
 
 def as_numbers(column: pd.Series, advice: str = "") -> pd.Series:
@@ -68,6 +69,24 @@ def as_times(table: pd.DataFrame, names: Any) -> pd.Series:
         )
     first, last = (get_column(table, name) for name in (start, end[0]))
     return ((as_dates(last) - as_dates(first)) / pd.Timedelta(days=1)).rename(last.name)
+
+
+def as_thresholds(thresholds: Names) -> np.ndarray:
+    """Probabilities, rounded so that 0.1 + 0.2 is 0.3. The default is 0.01 to 0.99."""
+    if thresholds is None:
+        return np.arange(1, 100) / 100
+    try:
+        values = np.asarray(as_list(thresholds), dtype=float).round(12)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Thresholds must be numbers from 0 to 1, not {thresholds!r}.") from error
+    if values.ndim != 1 or not 1 <= len(values) <= MAX_THRESHOLDS:
+        raise InputError(f"Pass 1 to {MAX_THRESHOLDS:,} thresholds, not {values.size:,}.")
+    if len(outside := values[~((values >= 0) & (values <= 1))]):
+        raise InputError(
+            f"A threshold is a probability from 0 to 1, not {outside[0]:g}. "
+            "Divide percentages by 100."
+        )
+    return values
 
 
 def value_labels(column: pd.Series) -> dict[str, str]:

@@ -9,11 +9,11 @@ import pandas as pd
 
 from pai_adapt.errors import InputError, listing, require_choice
 from pai_adapt.read import codes, columns, grids
+from pai_adapt.read.cells import as_grid, read_sheet, read_text
 from pai_adapt.read.labels import MISSING_WORDS, as_labels, label, same_label
+from pai_adapt.read.numbers import tidy_text
 from pai_adapt.read.statistical import FORMATS, read_r, read_statistical, with_labels
-from pai_adapt.read.text import read_text
 from pai_adapt.read.where import rows_where
-from pai_adapt.read.workbooks import read_sheet
 
 MAX_BYTES = 500_000_000
 UNSELECTED = "rows left out by where"
@@ -137,7 +137,7 @@ def _read_file(
     else:
         table = read_r(path, sheet) if suffix in R_FILES else pd.read_parquet(path)
     notes, table.attrs = table.attrs, {}
-    table = table.reset_index(drop=table.index.names == [None]).apply(grids.tidy_text, words=words)
+    table = table.reset_index(drop=table.index.names == [None]).apply(tidy_text, words=words)
     table.index, table.attrs = table.index + 1, notes
     return table
 
@@ -194,7 +194,7 @@ def _read_folder(
             "headers. Each needs one row per patient, in the same order."
         )
     rows = ([cell for part in row for cell in part or [""]] for row in zip_longest(*parts))
-    table = grids.to_table(grids.as_grid(rows), "\t", decimal, words)
+    table = grids.to_table(as_grid(rows), "\t", decimal, words)
     if (listed := folder / "categorical_vars.txt").exists():
         names = read_text(listed, encoding, "\t")[0].flatten().to_pylist()
         for name in columns.match_columns(table, [name for name in names if name.strip()]):

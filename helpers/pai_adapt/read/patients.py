@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pai_adapt.errors import InputError, listing, refuse_suspect
+from pai_adapt.errors import InputError, Problems, listing, refuse_suspect
 from pai_adapt.read.labels import label
 
 PATIENT = r"(pat(ient)?|subj(ect)?|participant|record|case|person|proband|pt?|u|usubj|mi)"
@@ -85,6 +85,23 @@ def refuse_recurring_rows(
             refuse_suspect(witness.name, f"{problem}, as if patients repeated. {ADVICE}")
 
 
+def refuse_repeated_patients(
+    table: pd.DataFrame,
+    used: pd.DataFrame,
+    outcome: pd.Series,
+    design: Collection[str],
+    exempt: Collection[object],
+) -> None:
+    """Stop if rows of risks are not one patient each, unless the `design` options allow for it."""
+    with Problems() as problems:
+        problems.attempt(refuse_imputed_rows, table, exempt)
+        if "counts" not in design and "cluster" not in design:
+            problems.attempt(refuse_repeated_ids, table, None, [*exempt, outcome.name])
+        # The rows of a named cluster are known to be alike, but not to be copies.
+        if "counts" not in design and outcome.name not in exempt:
+            refuse_recurring_rows(used, outcome, None)
+
+
 def refuse_patients_as_clusters(clusters: pd.Series, predictors: pd.DataFrame) -> None:
     """Stop if the rows of each cluster are one patient's, since they would count as patients."""
     varying = [column for _, column in predictors.items() if column.nunique() > 1]
@@ -99,15 +116,20 @@ def refuse_patients_as_clusters(clusters: pd.Series, predictors: pd.DataFrame) -
 
 def refuse_shared_patients(first: np.ndarray, second: np.ndarray) -> None:
     """Stop if more rows of a second trial are in the first than its own twins make likely."""
-    own, others = (
-        _fingerprints(pd.DataFrame(rows.round(6) + 0.0).fillna(np.inf)) for rows in (first, second)
-    )
+    own, others = pd.Series(hash_rows(first)), pd.Series(hash_rows(second))
     shared, by_chance = others.isin(own).sum(), (own.duplicated(False).sum() + 1) / len(own)
     if shared and special.bdtrc(shared - 1, len(others), min(1.25 * by_chance, 1)) < 1e-4:
         raise InputError(
             f"{shared:,} patients of the second trial have the same predictors, arm and outcome as "
             "one in the first. On its own patients even a useless rule seems to help. Remove them."
         )
+
+
+def hash_rows(rows: np.ndarray) -> np.ndarray:
+    """A number for each row, the same wherever the row's values are."""
+    # Equal numbers must have equal bits, which −0.0 and the kinds of NaN do not.
+    rounded = pd.DataFrame(rows.round(6) + 0.0).fillna(np.inf)
+    return pd.util.hash_pandas_object(rounded, index=False).to_numpy()
 
 
 def _is_named(name: object, pattern: str) -> bool:

@@ -27,13 +27,9 @@ def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
     )
     for name, form in meta.original_variable_types.items():
         if re.match(DATE_FORMAT, form or "") and pd.api.types.is_numeric_dtype(table[name]):
-            unit = (
-                0.001
-                if re.match("%-?t[cC]", form)
-                else 1
-                if kind == "sav" or re.search("TIME|AMPM|8601D[NTXZ]", form)
-                else 86400
-            )
+            unit = 1.0 if kind == "sav" or re.search("TIME|AMPM|8601D[NTXZ]", form) else 86400
+            if re.match("%-?t[cC]", form):
+                unit = 0.001
             seconds = table[name] * unit - (12_219_379_200 if kind == "sav" else 315_619_200)
             table[name] = pd.to_datetime(seconds.where(seconds.abs() < 9e9), unit="s")
     coded = meta.variable_value_labels

@@ -161,7 +161,7 @@ def _places(names: list[str]) -> dict[str, tuple[int, float]]:
             ]
             days = [DAYS[word] for word in words if word in DAYS]
             units.add("time" if len(days) == 1 else " ".join(words))
-            time = float(parts[2]) * (days or [1])[0]
+            time = float(parts[2]) * (days[0] if days else 1)
             places[name] = (SCREENING if time < 0 else NUMBERED), time
         elif stage is not None:
             places[name] = stage, 0

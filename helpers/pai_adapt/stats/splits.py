@@ -1,11 +1,20 @@
 """Which fold each row is held out in."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 
 def derived_seed(*keys: int) -> int:
     """A seed that depends only on the keys, so that no task depends on the order of tasks."""
     return int(np.random.SeedSequence([len(keys), *keys]).generate_state(1)[0])
+
+
+def held_out_rows(plan: Iterable[np.ndarray], seed: int = 0) -> Iterator[tuple[np.ndarray, int]]:
+    """From each repetition's folds: the rows that each fit must not see, and a seed of its own."""
+    for repetition, fold in enumerate(plan):
+        for number in np.unique(fold).tolist():
+            yield fold == number, derived_seed(seed, repetition, number)
 
 
 def assign_folds(

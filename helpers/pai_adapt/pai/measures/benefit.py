@@ -8,9 +8,9 @@ from scipy import special
 
 from pai_adapt.errors import InputError, require_choice, require_count
 from pai_adapt.pai.measures.paper import pick
+from pai_adapt.pai.models.adjustment import CLIP_FRACTION
 from pai_adapt.pai.models.features import Features
-from pai_adapt.pai.models.folds import HeldOut
-from pai_adapt.pai.models.training import CLIP_FRACTION
+from pai_adapt.pai.models.training import HeldOut
 from pai_adapt.pai.result import GAIN_LEVEL, PaiResult
 from pai_adapt.read import columns
 from pai_adapt.read.labels import same_label

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pai_adapt.pai.models.training import Training
+from pai_adapt.pai.models.adjustment import Adjustment
 from pai_adapt.pai.outcomes import Binary
 from pai_adapt.pai.trial import Trial
 from pai_adapt.stats.intervals import Estimate, estimate_mean, unseen_variance
-from pai_adapt.stats.splits import assign_folds, derived_seed
+from pai_adapt.stats.splits import assign_folds, derived_seed, held_out_rows
 
 # Cross-fitting is repeated until it has held out about this many patients, within these limits.
 ENOUGH_HELD_OUT, LEAST_REPEATS, MOST_REPEATS = 10_000, 2, 10
@@ -34,12 +34,12 @@ class Adjusted:
     def of(cls, trial: Trial, seed: int, most_repeats: int = MOST_REPEATS) -> Self:
         prognosis, loss, times = np.zeros((3, len(trial)))
         scores, propensity = np.zeros((2, len(trial), len(trial.arms)))
-        for training, rows in _trainings(trial, seed, most_repeats):
-            added, predicted = training.prognosis()
+        for adjustment, rows in _adjustments(trial, seed, most_repeats):
+            added, predicted = adjustment.prognosis()
             prognosis[rows] += added[rows]
-            scores[rows] += (training.scores(predicted + trial.cost) - trial.cost)[rows]
-            propensity[rows] += training.propensity[rows]
-            loss[rows] += training.loss[rows]
+            scores[rows] += (adjustment.scores(predicted + trial.cost) - trial.cost)[rows]
+            propensity[rows] += adjustment.propensity[rows]
+            loss[rows] += adjustment.loss[rows]
             times[rows] += 1
         return cls(trial, *(total / times[0] for total in (prognosis, scores, propensity, loss)))
 
@@ -93,17 +93,20 @@ def effects_by_risk(adjusted: Adjusted) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["arm", "quarter"])
 
 
-def _trainings(trial: Trial, seed: int, most_repeats: int) -> Iterator[tuple[Training, np.ndarray]]:
-    """Each training, with the patients whom it scores.
+def _adjustments(
+    trial: Trial, seed: int, most_repeats: int
+) -> Iterator[tuple[Adjustment, np.ndarray]]:
+    """Each adjustment, with the patients whom it scores.
 
     Where patients were randomised and are independent, one fit leaves each of them out in turn,
     so that nothing depends on the seed.
     """
     data, everyone = trial.arrays(), np.ones(len(trial), dtype=bool)
     if trial.randomised and trial.cluster is None:
-        yield Training(data, everyone, seed), everyone
+        yield Adjustment(data, everyone, seed), everyone
         return
-    for repetition in range(np.clip(ENOUGH_HELD_OUT // len(trial), LEAST_REPEATS, most_repeats)):
-        fold = assign_folds(trial.arm, trial.cluster, 10, derived_seed(seed, repetition))
-        for number in np.unique(fold):
-            yield Training(data, fold != number, seed), fold == number
+    repeats = np.clip(ENOUGH_HELD_OUT // len(trial), LEAST_REPEATS, most_repeats)
+    seeds = [derived_seed(seed, repetition) for repetition in range(repeats)]
+    plan = [assign_folds(trial.arm, trial.cluster, 10, each) for each in seeds]
+    for test, _ in held_out_rows(plan):
+        yield Adjustment(data, ~test, seed), test

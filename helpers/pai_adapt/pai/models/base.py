@@ -45,6 +45,7 @@ class Model:
     moderators_: np.ndarray
     additive = True
     imitates_direct = False
+    bounds_description = "Predictions were held within the possible range."
     preprocessing: type[Preprocessing] = Preprocessor
 
     @property
@@ -55,10 +56,6 @@ class Model:
     def inputs_(self) -> np.ndarray:
         """The predictors that can change a prediction."""
         return self.used_.sum(axis=0) > 0
-
-    def link(self, bounds: tuple[float, float]) -> str:
-        """How a bounded outcome is modelled."""
-        return "Predictions were held within the possible range." * bool(np.isfinite(bounds).all())
 
     def select(self, sample: Sample) -> Any:
         """Whatever `fit` needs to know of the selection."""

@@ -37,6 +37,7 @@ class DirectModel(Model):
 
     preprocessing = Features
     additive = False
+    bounds_description = "The link was logistic."
 
     @property
     def description(self) -> str:
@@ -52,69 +53,78 @@ class DirectModel(Model):
     def inputs_(self) -> np.ndarray:
         return np.ones_like(self.moderators_)
 
-    def link(self, bounds: tuple[float, float]) -> str:
-        return "The link was logistic." * bool(np.isfinite(bounds).all())
-
     def fit(self, sample: Sample, selected: None = None) -> Self:
-        (n, width), n_arms, self.bounds_ = sample.X.shape, sample.n_arms, sample.bounds
-        logistic, received = self.logistic_, np.eye(n_arms)[sample.arm]
-        y = (sample.y - self.bounds_[0]) / np.ptp(self.bounds_) if logistic else sample.y
-        design = Design(sample.X, sample.features, y if logistic else None)
-        Z, self.gaps_ = design.Z, design.gaps
-        # Each arm is set against the rest. With two arms, one contrast mirrors the other.
-        contrasts = (received - sample.propensity).T[: 1 if n_arms == 2 else n_arms]
-        self.mixing_ = np.diag(1 - sample.propensity.mean(axis=0))
-        if n_arms == 2:
-            self.mixing_ = self.mixing_ @ [[1], [-1]]
-
-        totals, sizes = y @ received, received.sum(axis=0)
-        self.intercepts_ = totals / sizes
-        if logistic:  # Stand-ins for missing outcomes can add up to less than no event.
-            self.intercepts_ = logit((totals.clip(0, sizes) + 0.5) / (sizes + 1))
-        shared, effect = np.zeros(n), self.intercepts_[sample.arm]
-        prognosis: Part | None = None
+        """Fit the prognosis and the benefit in turn, each knowing the other."""
+        self.bounds_, y = sample.bounds, sample.y
+        if self.logistic_:
+            y = (y - self.bounds_[0]) / np.ptp(self.bounds_)
+        design = Design(sample.X, sample.features, y if self.logistic_ else None)
+        received = np.eye(sample.n_arms)[sample.arm]
+        contrasts, self.mixing_ = _contrasts(received, sample.propensity)
+        self.gaps_, self.intercepts_ = design.gaps, self._arm_means(y, received)
         self.benefits_: list[Part] = []
-        # Each pass refits each part knowing the other, and with better weights.
-        working = Working(y, logistic, effect)
+
+        prognosis, effect = np.zeros(len(y)), self.intercepts_[sample.arm]
+        working = Working(y, self.logistic_, effect)
         for search in working.passes(2):
-            target, precision = working(shared + effect, shared)
-            prognosis = design.solve(
-                target - effect,
-                precision,
-                np.ones(n),
-                MAIN_SHARES,
-                design.weight,
-                prognosis,
-                search,
-            )
-            self.prognosis_, shared = prognosis, prognosis(Z)
-            self.risk_ = np.array([shared.mean(), max(shared.std(), 1e-9)])
-            Z[-1], prognostic = (
-                (shared - self.risk_[0]) / self.risk_[1],
-                prognosis.by_column(len(Z)),
-            )
-            prior = _moderator_prior(design.weight, prognostic)
+            target, precision = working.step(prognosis + effect, prognosis)
+            prognosis = self._fit_prognosis(design, target - effect, precision, search)
 
-            target, precision = working(shared + effect, shared)
-            left = target - shared - np.average(target - shared, weights=precision)
-            self.benefits_ = [
-                design.solve(left, precision, contrast, BENEFIT_SHARES, prior, earlier, search)
-                for contrast, earlier in zip_longest(contrasts, self.benefits_)
-            ]
-            evidence = max(part.evidence for part in self.benefits_) - np.log(len(contrasts))
-            self.belief_ = expit(evidence + PRIOR_ODDS) * (
-                expit(evidence + PRIOR_ODDS) > LEAST_BELIEF
-            )
-            varying = (self._varying(Z) * received).sum(axis=1)
-            share = received / sample.propensity * (precision[:, None] if logistic else 1)
-            self.intercepts_ = (target - shared - varying) @ share / share.sum(axis=0)
+            target, precision = working.step(prognosis + effect, prognosis)
+            self._fit_benefits(design, target - prognosis, precision, contrasts, search)
+            varying = (self._varying(design.Z) * received).sum(axis=1)
+
+            # What is still unexplained gives each arm's level, with no shrinkage.
+            weights = received / sample.propensity * (precision[:, None] if self.logistic_ else 1)
+            self.intercepts_ = (target - prognosis - varying) @ weights / weights.sum(axis=0)
             effect = self.intercepts_[sample.arm] + varying
-            working.note(shared + effect)
+            working.note(prognosis + effect)
 
-        inclusion = np.max([part.by_column(len(Z)) for part in self.benefits_], axis=0)
-        self.moderators_ = self.belief_ * inclusion[:width] > 0.5
-        self.used_ = np.tile((prognostic[:width] > 0.5) | self.moderators_, (n_arms, 1))
+        every, predictors = len(design.Z), slice(sample.X.shape[1])
+        moderating = np.max([part.by_column(every) for part in self.benefits_], axis=0)
+        self.moderators_ = self.belief_ * moderating[predictors] > 0.5
+        prognostic = self.prognosis_.by_column(every)[predictors] > 0.5
+        self.used_ = np.tile(prognostic | self.moderators_, (sample.n_arms, 1))
         return self
+
+    def _arm_means(self, y: np.ndarray, received: np.ndarray) -> np.ndarray:
+        totals, sizes = y @ received, received.sum(axis=0)
+        if not self.logistic_:
+            return totals / sizes
+        # Stand-ins for missing outcomes can add up to less than no event.
+        return logit((totals.clip(0, sizes) + 0.5) / (sizes + 1))
+
+    def _fit_prognosis(
+        self, design: Design, y: np.ndarray, precision: np.ndarray, search: bool
+    ) -> np.ndarray:
+        """Each patient's prognosis. Standardised, it becomes the design's last column."""
+        earlier = self.prognosis_ if self.benefits_ else None
+        self.prognosis_: Part = design.solve(
+            y, precision, np.ones(len(y)), MAIN_SHARES, design.weight, earlier, search
+        )
+        prognosis = self.prognosis_(design.Z)
+        self.risk_ = np.array([prognosis.mean(), max(prognosis.std(), 1e-9)])
+        design.Z[-1] = (prognosis - self.risk_[0]) / self.risk_[1]
+        return prognosis
+
+    def _fit_benefits(
+        self,
+        design: Design,
+        residuals: np.ndarray,
+        precision: np.ndarray,
+        contrasts: np.ndarray,
+        search: bool,
+    ) -> None:
+        """A part for each contrast, and the `belief_` that effects differ at all."""
+        prior = _moderator_prior(design.weight, self.prognosis_.by_column(len(design.Z)))
+        centred = residuals - np.average(residuals, weights=precision)
+        self.benefits_ = [
+            design.solve(centred, precision, contrast, BENEFIT_SHARES, prior, earlier, search)
+            for contrast, earlier in zip_longest(contrasts, self.benefits_)
+        ]
+        evidence = max(part.evidence for part in self.benefits_) - np.log(len(contrasts))
+        belief = expit(evidence + PRIOR_ODDS)
+        self.belief_ = belief if belief > LEAST_BELIEF else 0.0
 
     @property
     def logistic_(self) -> bool:
@@ -131,10 +141,17 @@ class DirectModel(Model):
         return self.belief_ * (self.mixing_ @ [part(Z) for part in self.benefits_]).T
 
 
+def _contrasts(received: np.ndarray, propensity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each arm against the rest; and arms × contrasts, which turns their effects into the arms'."""
+    contrasts, mixing = (received - propensity).T, np.diag(1 - propensity.mean(axis=0))
+    if len(contrasts) == 2:  # The second mirrors the first.
+        return contrasts[:1], mixing @ [[1], [-1]]
+    return contrasts, mixing
+
+
 def _moderator_prior(weight: np.ndarray, prognostic: np.ndarray) -> np.ndarray:
     """A moderator usually shifts the average outcome too, so prognostic ones count more."""
     favoured = weight * (prognostic.clip(max=1) + 1e-9)
-    prior = (1 - PROGNOSTIC_WEIGHT) * weight + PROGNOSTIC_WEIGHT * favoured / max(
-        favoured.sum(), 1e-300
-    )
+    total = max(favoured.sum(), 1e-300)
+    prior = (1 - PROGNOSTIC_WEIGHT) * weight + PROGNOSTIC_WEIGHT * favoured / total
     return np.append(prior[:-1], RISK_WEIGHT)

@@ -14,8 +14,7 @@ from pai_adapt.pai.models.base import Sample
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.formula import Doubt, Formula, Sums, evaluate
 from pai_adapt.pai.models.regression import SINGLE_SHARES, Part, Working
-from pai_adapt.pai.models.restate import factors_of
-from pai_adapt.pai.models.terms import by_column, is_line, is_smooth
+from pai_adapt.pai.models.terms import by_column, is_line, is_smooth, unpack
 from pai_adapt.stats.intervals import cluster_sums
 
 # However little the data support them, all lines together keep the variance of so many patients.
@@ -40,12 +39,12 @@ def direct_doubt(
     sums, logistic = formula.steps[-1](columns), formula.logistic_range is not None
     fitted = (sums * received).sum(axis=1)
     y = (sample.y - sample.bounds[0]) / np.ptp(sample.bounds) if logistic else sample.y
-    target, precision = Working(y, logistic, fitted)(fitted, columns[:, -1])
+    target, precision = Working(y, logistic, fitted).step(fitted, columns[:, -1])
     residuals = np.sqrt(precision) * (target - fitted)
 
     every, blocks = [], []
     for arm, part in enumerate(model.benefits_):
-        terms = [(), *factors_of(part.terms)]
+        terms = [(), *unpack(part.terms)]
         factor = np.sqrt(precision) * (received - sample.propensity)[:, arm]
         values, slopes = evaluate(terms[1:], columns), model.belief_ * part.slopes
         block = _directions(

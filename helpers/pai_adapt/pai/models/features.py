@@ -22,6 +22,13 @@ class Features(Coding):
     """Standardised numbers, then an indicator per category and per much-missing predictor."""
 
     logs: bool = True
+    description = (
+        f"Every predictor that at least {MIN_PATIENTS} patients differed in was kept, and any with "
+        "a long upper tail was logged."
+    )
+    filling_description = (
+        "Missing values were replaced by their expected values given the other predictors."
+    )
 
     def fit_transform(self, raw: np.ndarray) -> np.ndarray:
         self._choose_columns(raw)
@@ -54,15 +61,6 @@ class Features(Coding):
         if not self.dimensional_[k]:
             return f"{name}, against the rest"
         return f"per SD of ln({name})" if np.isfinite(self.shift_[k]) else f"per SD of {name}"
-
-    def description(self, imputed: bool) -> str:
-        filling = (
-            " Missing values were replaced by their expected values given the other predictors."
-        )
-        return (
-            f"Every predictor that at least {MIN_PATIENTS} patients differed in was kept, and any "
-            "with a long upper tail was logged." + filling * imputed
-        )
 
     def _choose_columns(self, raw: np.ndarray) -> None:
         chosen, gappy, level_counts = [], [], dict[tuple, int]()

@@ -1,49 +1,18 @@
 """A fitted rule as data: sums of weight × factors. The saved and the printed rule both use it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from pai_adapt.pai.models.base import Model
-from pai_adapt.pai.models.terms import STEEPNESS
-
-
-class Factor(NamedTuple):
-    """A column less `at`; the size of that; a smooth step at `at`; whether it is above, or not."""
-
-    column: int
-    how: Literal["line", "size", "smooth", "above", "below"]
-    at: float = 0.0
-
-
-# The product of its factors. With none, it is the constant 1.
-Term = tuple[Factor, ...]
+from pai_adapt.pai.models.terms import Term, pack, values
 
 
 def evaluate(terms: list[Term], columns: np.ndarray) -> np.ndarray:
-    """Patients × terms. A term is NaN where one of its columns is.
-
-    >>> evaluate([(), (Factor(0, "line", 1), Factor(1, "above", 0))], np.array([[4.0, 2.0]]))
-    array([[1., 3.]])
-    """
-    products = np.ones((len(terms), len(columns)))
-    for product, term in zip(products, terms, strict=True):
-        for column, how, at in term:
-            gap = columns[:, column] - at
-            match how:
-                case "line":
-                    product *= gap
-                case "size":
-                    product *= np.abs(gap)
-                case "smooth":
-                    product *= np.tanh(STEEPNESS * gap)
-                case "above":
-                    product *= np.heaviside(gap, 0)
-                case "below":
-                    product *= np.heaviside(-gap, 1)
-    return products.T
+    """Patients × terms, from patients × columns."""
+    return values(pack(terms), columns.T).T
 
 
 class Sums(NamedTuple):

@@ -27,6 +27,10 @@ class Preprocessor:
         What was dropped, and why.
     """
 
+    filling_description = (
+        "Missing categories were imputed by the mode, and numbers by chained equations."
+    )
+
     def __init__(self, codebook: Codebook, seed: int = 0, adjusting: bool = False) -> None:
         self.codebook, self.seed, self.adjusting = codebook, seed, adjusting
 
@@ -50,16 +54,15 @@ class Preprocessor:
         filled = self.imputer_.transform(self._expand(X))
         return (filled[:, self.kept_] - self.mean_) / self.scale_
 
-    def description(self, imputed: bool) -> str:
-        """For a methods paragraph."""
+    @property
+    def description(self) -> str:
         rare, alike = f"under {MIN_LEVEL_SHARE:.0%} of", MAX_SIMILARITY
         if self.adjusting:
             rare, alike = f"under {CONFOUNDER_PATIENTS}", CONFOUNDER_SIMILARITY
-        filling = " Missing categories were imputed by the mode, and numbers by chained equations."
         return (
             f"Predictors with over {MAX_MISSING:.0%} missing values, constants, categories with "
             f"{rare} patients and one of each pair more similar than {alike} were dropped."
-        ) + filling * imputed
+        )
 
     def _choose_columns(self, X: np.ndarray) -> list[str]:
         """Decide each predictor's kind, and name the dimensional columns and indicators."""

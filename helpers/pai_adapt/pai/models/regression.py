@@ -76,8 +76,8 @@ class Working:
                 return
             yield False
 
-    def __call__(self, fitted: np.ndarray, prognosis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The response and its precisions."""
+    def step(self, fitted: np.ndarray, prognosis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Move towards the fit so far, and give the response and its precisions there."""
         if self.logistic:
             self.around = self.around + (fitted - self.around).clip(-MAX_STEP, MAX_STEP)
             risk = expit(self.around)
@@ -122,12 +122,13 @@ class Design:
     def regress(self, y: np.ndarray, searches: int) -> Part:
         """The expected value of y, or its log odds."""
         level = logit((y.sum() + 0.5) / (len(y) + 1)) if self.logistic else y.mean()
-        ones, part = np.ones(len(y)), None
-        working = Working(y, self.logistic, fitted := level * ones)
+        ones, fitted, part = np.ones(len(y)), np.full(len(y), level), None
+        working = Working(y, self.logistic, fitted)
         for search in working.passes(searches):
-            target, precision = working(fitted, fitted)
+            target, precision = working.step(fitted, fitted)
             part = self.solve(target, precision, ones, MAIN_SHARES, self.weight, part, search)
-            working.note(fitted := part(self.Z))
+            fitted = part(self.Z)
+            working.note(fitted)
         assert part is not None
         return part
 
@@ -148,7 +149,7 @@ class Design:
         left = y - factor * level
         if len(Z) == 1:
             nothing = np.empty(0)
-            return Part(np.empty((0, terms.ROW_WIDTH)), nothing, nothing, nothing, nothing, level)
+            return Part(terms.pack([]), nothing, nothing, nothing, nothing, level)
         if search or earlier is None:
             every = self._candidates(y, factor, contrast, weight, earlier, bool(shares[:, 2].any()))
         else:
@@ -175,7 +176,7 @@ class Design:
             variance * distinct @ blocks,
             np.bincount(which.ravel(), np.where(shares[:, 2], SURFACE_WEIGHT, 1)),
             variance * SINGLE_SHARES,
-            every[:, -1],
+            every["prior"],
         )
         slopes, inclusion = fit.slopes / scale, fit.inclusion
         inclusion[: blocks.shape[1]] += fit.size_chances @ (distinct[:, 2] > 0) * blocks[2]
@@ -197,24 +198,24 @@ class Design:
         least = 2 * mass.mean()
         if self.logistic:
             least = max(LEAST_PATIENTS * mass.mean(), LEAST_EVENTS * np.mean(contrast**2))
-        lines = terms.lines(columns, weight[columns])
+        lines = terms.make(terms.LINES * weight[columns], (columns, terms.LINE, 0))
         shapes = self.search(factor * y, mass, weight[:-1], least, rich and earlier is not None)
         if earlier is None:
-            return np.vstack([lines, shapes])
+            return np.concatenate([lines, shapes])
         errors = y - factor * earlier(self.Z)
         overlooked = self.search(factor * errors, mass, weight[:-1], least, False)
         promising = (earlier.inclusion > 0.01) & ~terms.is_line(earlier.terms)
-        shapes = np.vstack([shapes, overlooked, earlier.terms[promising]])
-        shapes = np.array([*{row[:-1].tobytes(): row for row in shapes}.values()])
+        shapes = np.concatenate([shapes, overlooked, earlier.terms[promising]])
+        latest = {factors.tobytes(): row for row, factors in enumerate(shapes["factors"])}
         sizes = terms.by_column(earlier.terms, np.abs(earlier.sizes), len(self.Z))[:-1]
         sizes *= self.search.curved & rich
         surface = terms.surface((sizes / max(sizes.max(), 1e-300)) ** RELEVANCE_POWER)
-        return np.vstack([lines, surface, shapes.reshape(-1, terms.ROW_WIDTH)])
+        return np.concatenate([lines, surface, shapes[list(latest.values())]])
 
     def _dense_blocks(self, every: np.ndarray) -> np.ndarray:
         """How the lines, the levels and the surface share their variance among the first terms."""
         smooth = terms.is_smooth(every)
         blocks = np.zeros((3, np.sum(smooth | terms.is_line(every))))
         blocks[:2, : self.blocks.shape[1]] = self.blocks
-        blocks[2] = (smooth * every[:, -1])[: blocks.shape[1]] / terms.SURFACE
+        blocks[2] = (smooth * every["prior"])[: blocks.shape[1]] / terms.SURFACE
         return blocks

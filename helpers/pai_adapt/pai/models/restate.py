@@ -7,26 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pai_adapt.pai.models import terms
 from pai_adapt.pai.models.coding import ChainedCoding, Coding
-from pai_adapt.pai.models.formula import Factor, Formula, Sums, Term
+from pai_adapt.pai.models.formula import Formula, Sums
+from pai_adapt.pai.models.terms import Factor, Term, unpack
 from pai_adapt.read.codebook import Codebook
-
-HOW: dict[float, Any] = {
-    terms.LINE: "line",
-    terms.SIZE: "size",
-    terms.ABOVE: "above",
-    terms.BELOW: "below",
-    terms.SMOOTH: "smooth",
-}
-
-
-def factors_of(rows: np.ndarray) -> list[Term]:
-    """The terms of the direct model's search."""
-    return [
-        tuple(Factor(int(k), HOW[how], at) for k, how, at in term if how != terms.ONE)
-        for term in terms.factors(rows).transpose(1, 2, 0).tolist()
-    ]
 
 
 def direct_formula(model: Any, width: int, arms: list[str]) -> Formula:
@@ -37,28 +21,17 @@ def direct_formula(model: Any, width: int, arms: list[str]) -> Formula:
         gaps.append(Sums(["a gap"], [_line(int(first)), _line(int(second))], weights))
     mean, sd = model.risk_
     weights = np.append(model.prognosis_.intercept - mean, model.prognosis_.slopes) / sd
-    risk = Sums(["baseline risk"], [(), *factors_of(model.prognosis_.terms)], weights[:, None])
+    risk = Sums(["baseline risk"], [(), *unpack(model.prognosis_.terms)], weights[:, None])
 
     mixing = model.belief_ * model.mixing_
     levels = mean + model.intercepts_ + mixing @ [part.intercept for part in model.benefits_]
     every, rows = [(), _line(width + len(gaps))], [levels, np.full(len(arms), sd)]
     for part, shares in zip(model.benefits_, mixing.T, strict=True):
         if shares.any():
-            every += factors_of(part.terms)
+            every += unpack(part.terms)
             rows += list(np.outer(part.slopes, shares))
     bounds = tuple(model.bounds_.tolist()) if np.isfinite(model.bounds_).all() else None
     return Formula(width, [*gaps, risk, Sums(arms, every, np.array(rows))], bounds)
-
-
-def tree_formula(model: Any, width: int, arms: list[str]) -> Formula:
-    """A term for each leaf."""
-    leaves = [
-        tuple(Factor(k, "above" if above else "below", cut) for k, above, cut in leaf.conditions)
-        for leaf in model.leaves_
-    ]
-    return Formula(
-        width, [Sums(arms, leaves, np.array([leaf.predicted for leaf in model.leaves_]))]
-    )
 
 
 def linear_formula(model: Any, preprocessor: Any, arms: list[str]) -> Formula:

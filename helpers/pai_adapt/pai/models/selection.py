@@ -31,7 +31,9 @@ class LeastSquares(Linear):
 
 def ridge(X: np.ndarray, y: np.ndarray, alpha: float = 1.0, intercept: bool = True) -> Linear:
     """scikit-learn's `Ridge`, without its input checks."""
-    x_mean, y_mean = intercept * X.mean(axis=0), intercept * y.mean(axis=0)
+    x_mean, y_mean = X.mean(axis=0), y.mean(axis=0)
+    if not intercept:
+        x_mean, y_mean = np.zeros_like(x_mean), np.zeros_like(y_mean)
     X = X - x_mean
     slopes = np.linalg.solve(X.T @ X + alpha * np.eye(X.shape[1]), X.T @ (y - y_mean))
     return Linear(y_mean - x_mean @ slopes, slopes)

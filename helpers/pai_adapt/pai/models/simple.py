@@ -1,32 +1,18 @@
 """A rule that fits on a card: a small tree that imitates the direct model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from pai_adapt.pai.models.base import Model, Sample
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.formula import evaluate
+from pai_adapt.pai.models.terms import Factor, Term
 
 MAX_LEAVES, LEAST_SHARE = 4, 0.03
-
-
-@dataclass
-class Leaf:
-    """Each condition is a column, whether it lies above a cut, and that cut."""
-
-    conditions: list[tuple[int, bool, float]]
-    predicted: np.ndarray
-
-    def holds(self, X: np.ndarray) -> np.ndarray:
-        return np.all(
-            [
-                np.ones(len(X), bool),
-                *((X[:, k] > cut) == above for k, above, cut in self.conditions),
-            ],
-            axis=0,
-        )
 
 
 @dataclass
@@ -36,6 +22,7 @@ class SimpleModel(Model):
     preprocessing = Features
     additive = False
     imitates_direct = True
+    bounds_description = DirectModel.bounds_description
 
     @property
     def description(self) -> str:
@@ -44,44 +31,37 @@ class SimpleModel(Model):
             "the predicted benefits."
         )
 
-    def link(self, bounds: tuple[float, float]) -> str:
-        return DirectModel().link(bounds)
-
     def fit(self, sample: Sample, selected: np.ndarray) -> Self:
         """`selected` holds the teacher's predicted losses, costs included."""
         from sklearn.tree import DecisionTreeClassifier
 
         X, best, stakes = sample.X, selected.argmin(axis=1), np.ptp(selected, axis=1) + 1e-9
-        self.leaves_ = [Leaf([], selected.mean(axis=0) - sample.cost)]
+        self.leaves_: list[Term] = [()]
         if np.ptp(best) and X.size:
             least = max(5, round(LEAST_SHARE * len(X)))
             tree = DecisionTreeClassifier(
                 max_leaf_nodes=MAX_LEAVES, min_samples_leaf=least, random_state=0
             ).fit(X, best, stakes)
-            nodes = tree.tree_
-            chosen = tree.predict(X)
-            pending = [(0, self.leaves_[0])]
-            self.leaves_ = []
-            while pending:
-                node, leaf = pending.pop()
-                rows = leaf.holds(X)
-                if nodes.children_left[node] < 0 or not np.ptp(
-                    chosen[rows]
-                ):  # No further split changes the advice.
-                    self.leaves_.append(
-                        Leaf(leaf.conditions, selected[rows].mean(axis=0) - sample.cost)
-                    )
-                    continue
-                for child, above in [
-                    (nodes.children_right[node], True),
-                    (nodes.children_left[node], False),
-                ]:
-                    condition = int(nodes.feature[node]), above, float(nodes.threshold[node])
-                    pending.append((child, Leaf([*leaf.conditions, condition], leaf.predicted)))
-        split = [k for leaf in self.leaves_ for k, _, _ in leaf.conditions]
+            self.leaves_ = list(_leaves(tree.tree_, X, tree.predict(X)))
+        members = evaluate(self.leaves_, X).T == 1
+        self.predicted_ = np.array([selected[rows].mean(axis=0) for rows in members]) - sample.cost
+        split = [factor.column for leaf in self.leaves_ for factor in leaf]
         self.moderators_ = np.isin(np.arange(X.shape[1]), split)
         self.used_ = np.tile(self.moderators_, (sample.n_arms, 1))
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return np.sum([np.outer(leaf.holds(X), leaf.predicted) for leaf in self.leaves_], axis=0)
+        return evaluate(self.leaves_, X) @ self.predicted_
+
+
+def _leaves(
+    nodes: Any, X: np.ndarray, advice: np.ndarray, node: int = 0, path: Term = ()
+) -> Iterator[Term]:
+    """The conditions of each leaf under a node. A split that changes no advice is not made."""
+    if nodes.children_left[node] < 0 or not np.ptp(advice[evaluate([path], X)[:, 0] == 1]):
+        yield path
+        return
+    column, cut = int(nodes.feature[node]), float(nodes.threshold[node])
+    below, above = Factor(column, "below", cut), Factor(column, "above", cut)
+    yield from _leaves(nodes, X, advice, nodes.children_left[node], (*path, below))
+    yield from _leaves(nodes, X, advice, nodes.children_right[node], (*path, above))

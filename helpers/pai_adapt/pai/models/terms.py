@@ -1,18 +1,22 @@
 """The shapes that an effect may take, and a quick search for those that the data hint at.
 
-A term is a product of three factors. A factor is 1, a column, its size, whether it lies above or
-below a cut, or a smooth step there. A term's row has each factor's column, operation and cut, and
-then its prior.
+A term is a product of up to three factors. A rule keeps a list of them. The search packs them into
+an array, with each one's prior, so as to work on many at once.
 """
 
 import math
 from functools import cached_property
 from itertools import combinations, product
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-ONE, LINE, SIZE, ABOVE, BELOW, SMOOTH = range(6)
-ROW_WIDTH = 10
+How = Literal["one", "line", "size", "above", "below", "smooth"]
+HOWS = get_args(How)
+ONE, LINE, SIZE, ABOVE, BELOW, SMOOTH = range(len(HOWS))
+SIDES = np.array([BELOW, ABOVE])
+FACTOR = np.dtype([("column", int), ("how", int), ("at", float)])
+PACKED = np.dtype([("factors", FACTOR, 3), ("prior", float)])
 # A smooth step is tanh(STEEPNESS · (column − cut)). Saved rules rely on this number.
 STEEPNESS = 1.7
 # The prior weight of each family. Within one, it is shared out by the columns' weights.
@@ -23,58 +27,81 @@ THIRD_CONDITION = 0.75
 # how many of those pairs it tries with a third.
 KEPT, PAIRED, GROWN = 12, 6, 2
 # Cuts lie between this many equal groups, in small and in large trials.
-BINS = 16, 40
+FEW_BINS, MANY_BINS, LARGE_TRIAL = 16, 40, 1000
 # A surface spans so many columns. Its steps lie at these SDs, for one column and for two.
 SURFACE_COLUMNS, KNOTS = 3, [(-1.2, -0.4, 0.4, 1.2), (-0.9, 0.0, 0.9)]
 
 
+class Factor(NamedTuple):
+    """A column less `at`; the size of that; whether it is above, or not; a smooth step at `at`."""
+
+    column: int
+    how: How
+    at: float = 0.0
+
+
+# With no factor, a term is the constant 1.
+Term = tuple[Factor, ...]
+
+
+def pack(terms: list[Term]) -> np.ndarray:
+    packed = np.zeros(len(terms), PACKED)
+    for factors, term in zip(packed["factors"], terms, strict=True):
+        factors[: len(term)] = [(column, HOWS.index(how), at) for column, how, at in term]
+    return packed
+
+
+def unpack(packed: np.ndarray) -> list[Term]:
+    return [
+        tuple(Factor(column, HOWS[how], at) for column, how, at in factors if how != ONE)
+        for factors in packed["factors"].tolist()
+    ]
+
+
 def make(prior: np.ndarray, *factors: tuple) -> np.ndarray:
-    """A row for each prior. Each factor is a column, an operation and a cut, or arrays of them."""
-    rows = np.zeros((len(prior), ROW_WIDTH))
-    for place, part in enumerate(part for factor in factors for part in factor):
-        rows[:, place] = part
-    rows[:, -1] = prior
-    return rows
+    """A packed term for each prior. A factor is a column, a how and an at, or arrays of them."""
+    packed = np.zeros(len(prior), PACKED)
+    packed["prior"] = prior
+    for slot, (column, how, at) in zip(packed["factors"].T, factors, strict=False):
+        slot["column"], slot["how"], slot["at"] = column, how, at
+    return packed
 
 
-def lines(columns: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return make(LINES * weight, (columns, LINE, 0))
+def is_line(packed: np.ndarray) -> np.ndarray:
+    first, second, _ = packed["factors"]["how"].T
+    return (first == LINE) & (second == ONE)
 
 
-def factors(terms: np.ndarray) -> np.ndarray:
-    """Columns, operations and cuts, each as terms × factors."""
-    return terms[:, :-1].reshape(len(terms), (terms.shape[1] - 1) // 3, 3).transpose(2, 0, 1)
+def is_smooth(packed: np.ndarray) -> np.ndarray:
+    return (packed["factors"]["how"] == SMOOTH).any(axis=1)
 
 
-def is_line(terms: np.ndarray) -> np.ndarray:
-    return (terms[:, 1] == LINE) & (terms[:, 4] == ONE)
-
-
-def is_smooth(terms: np.ndarray) -> np.ndarray:
-    return terms[:, 1] == SMOOTH
-
-
-def by_column(terms: np.ndarray, amounts: np.ndarray, width: int) -> np.ndarray:
+def by_column(packed: np.ndarray, amounts: np.ndarray, width: int) -> np.ndarray:
     """For each column, the total amount of the terms that it is in."""
-    columns, how, _ = factors(terms)
-    return np.bincount(
-        columns.astype(int).ravel(), ((how != ONE) * amounts[:, None]).ravel(), width
-    )
+    factors = packed["factors"]
+    present = factors["how"] != ONE
+    return np.bincount(factors["column"].ravel(), (present * amounts[:, None]).ravel(), width)
 
 
-def values(terms: np.ndarray, Z: np.ndarray) -> np.ndarray:
-    """Terms × patients, from columns × patients."""
-    products = np.ones((len(terms), Z.shape[1]))
-    for column, how, cut in factors(terms).transpose(2, 0, 1):
-        for operation in set(how.tolist()) - {ONE}:
-            rows = np.flatnonzero(how == operation)
-            x = Z[column[rows].astype(int)]
-            if operation == SMOOTH:
-                x = np.tanh(STEEPNESS * (x - cut[rows, None]))
-            elif operation == SIZE:
+def values(packed: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    """Terms × patients, from columns × patients.
+
+    >>> values(pack([(), (Factor(0, "line", 1), Factor(1, "above", 0))]), np.array([[4.0], [2.0]]))
+    array([[1.],
+           [3.]])
+    """
+    products = np.ones((len(packed), Z.shape[1]))
+    for slot in packed["factors"].T:
+        for how in set(slot["how"].tolist()) - {ONE}:
+            rows = np.flatnonzero(slot["how"] == how)
+            x = Z[slot["column"][rows]]
+            x -= slot["at"][rows, None]
+            if how == SMOOTH:
+                x = np.tanh(STEEPNESS * x)
+            elif how == SIZE:
                 x = np.abs(x)
-            elif operation != LINE:
-                x = (x > cut[rows, None]) == (operation == ABOVE)
+            elif how != LINE:
+                x = x > 0 if how == ABOVE else x <= 0
             products[rows] *= x
     return products
 
@@ -82,7 +109,7 @@ def values(terms: np.ndarray, Z: np.ndarray) -> np.ndarray:
 def surface(relevance: np.ndarray) -> np.ndarray:
     """Smooth steps in the most relevant columns, alone and in pairs. Together they fit a curve."""
     leading = np.argsort(-relevance, kind="stable")[:SURFACE_COLUMNS]
-    found = [np.empty((0, ROW_WIDTH))]
+    found = [pack([])]
     for order, knots in enumerate(KNOTS, 1):
         cuts = np.array(list(product(knots, repeat=order))).T
         for columns in combinations(leading[relevance[leading] > 0], order):
@@ -90,9 +117,9 @@ def surface(relevance: np.ndarray) -> np.ndarray:
             found.append(
                 make(prior, *((k, SMOOTH, at) for k, at in zip(columns, cuts, strict=True)))
             )
-    terms = np.vstack(found)
-    terms[:, -1] *= SURFACE / max(terms[:, -1].sum(), 1e-300)
-    return terms
+    packed = np.concatenate(found)
+    packed["prior"] *= SURFACE / max(packed["prior"].sum(), 1e-300)
+    return packed
 
 
 class Search:
@@ -100,7 +127,7 @@ class Search:
 
     def __init__(self, Z: np.ndarray, curved: np.ndarray) -> None:
         self.Z, self.curved = Z, curved
-        self.n_bins = BINS[Z.shape[1] >= 1000]
+        self.n_bins = MANY_BINS if Z.shape[1] >= LARGE_TRIAL else FEW_BINS
 
     @cached_property
     def cuts(self) -> np.ndarray:
@@ -168,7 +195,7 @@ class Search:
         (i, j), _ = best((Z * pull) @ Z.T, rooted @ rooted.T, squares @ squares.T, pairs)
         found.append(make(pairs[i, j], (i, LINE, 0), (j, LINE, 0)))
         if len(Z) == 1:
-            return np.vstack(found)
+            return np.concatenate(found)
 
         # Two conditions that matter together also show one by one.
         leading = np.sort(np.argsort(-alone.max(axis=1), kind="stable")[:PAIRED])
@@ -176,18 +203,18 @@ class Search:
         score, share = map(_corners, up_to(self.bins[i] * n_bins + self.bins[j], n_bins, n_bins))
         pairs = CONDITIONS / 2 * prior[i][:, :, None] * prior[j][:, None]
         (a, b, p, c, d), _ = best(score, share, share, pairs)
-        sides = (i[p], BELOW - a, cuts[i[p], c]), (j[p], BELOW - b, cuts[j[p], d])
+        sides = (i[p], SIDES[a], cuts[i[p], c]), (j[p], SIDES[b], cuts[j[p], d])
         found.append(make(pairs[p, c, d], *sides))
 
         grown = found[-1][: GROWN if triples else 0]
         for pair, inside in zip(grown, values(grown, Z), strict=True):
             score, share = map(_sides, up_to(self.bins, n_bins, rows=np.flatnonzero(inside)))
-            thirds = THIRD_CONDITION * pair[-1] * prior
+            thirds = THIRD_CONDITION * pair["prior"] * prior
             (a, k, c), _ = best(score, share, share, thirds)
-            found.append(
-                make(thirds[k, c], pair[:3], pair[3:6], (k, BELOW - a, cuts[k, c]))[: KEPT // 3]
-            )
-        return np.vstack(found)
+            first, second, _ = pair["factors"].tolist()
+            third = k, SIDES[a], cuts[k, c]
+            found.append(make(thirds[k, c], first, second, third)[: KEPT // 3])
+        return np.concatenate(found)
 
 
 def _sides(total: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from matplotlib.font_manager import fontManager
 
 # Okabe and Ito's palette.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
-BLUE, RED, GREEN, PURPLE, ORANGE, SKY = COLOURS
+BLUE, RED, *_, SKY = COLOURS
 GREY, PALE = "#555555", "#EEEEEE"
 DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
 MARKERS = "osD^vPX"
@@ -65,11 +65,10 @@ def line(n: int) -> dict[str, Any]:
 
 def plain(text: object, width: int = 45) -> str:
     """A user's label, wrapped to so many letters. East Asian ones count twice."""
-    doubled = "".join(letter + "\0" * (east_asian_width(letter) in "WF") for letter in str(text))
+    doubled = "".join(c + "\0" if east_asian_width(c) in "WF" else c for c in str(text))
     wrapped = textwrap.fill(doubled, width).replace("\0", "")
-    return (
-        " " + wrapped if wrapped.startswith("_") else wrapped
-    )  # matplotlib hides those from legends.
+    # matplotlib keeps a label that starts with an underscore out of legends.
+    return " " + wrapped if wrapped.startswith("_") else wrapped
 
 
 def row_labels(names: Iterable[object], width: int = 28) -> tuple[list[str], int]:
@@ -103,13 +102,24 @@ def one_legend(figure: Figure, columns: int = 3) -> Figure:
     return figure
 
 
-def number(value: float, digits: int = 2) -> str:
-    """A number with a true minus sign, or a dash if it is undefined."""
+def number(value: float | Iterable[float], digits: int = 2) -> str:
+    """A number with a true minus sign, or a dash if it is undefined; or one with its interval.
+
+    >>> number(-0.5), number([2, 1.04, 2.96], 1)
+    ('−0.50', '2.0 (1.0 to 3.0)')
+    """
+    if isinstance(value, Iterable):
+        return "{} ({} to {})".format(*(number(each, digits) for each in value))
     return "–" if pd.isna(value) else f"{value:z,.{digits}f}".replace("-", "−")
 
 
-def plot_intervals(table: pd.DataFrame, label: str, ax: Axes | None = None) -> Axes:
-    """A row per index entry, from three columns: an estimate and the ends of its interval."""
+def plot_intervals(
+    table: pd.DataFrame, label: str, ax: Axes | None = None, notes: pd.Series | None = None
+) -> Axes:
+    """A row per index entry, from three columns: an estimate and the ends of its interval.
+
+    `notes` are written at the right of the rows, under their name.
+    """
     labels, lines = row_labels(table.index)
     ax = axes(ax, height=1.2 + (0.14 + 0.17 * lines) * len(table))
     estimate, low, high = table.to_numpy(dtype=float).T
@@ -120,6 +130,10 @@ def plot_intervals(table: pd.DataFrame, label: str, ax: Axes | None = None) -> A
     ax.set_yticks(rows, labels)
     ax.locator_params("x", nbins=5)
     ax.set(xlabel=plain(label, 28), ylim=(len(table) - 0.5, -0.5))
+    if notes is not None:
+        side = ax.secondary_yaxis("right")
+        side.set_yticks(rows, notes)
+        side.set_ylabel(str(notes.name))
     return ax
 
 

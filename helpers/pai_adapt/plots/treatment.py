@@ -5,14 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pai_adapt.errors import require_choice
 from pai_adapt.pai.outcomes import Binary, TimeToEvent
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.trial import Trial
-from pai_adapt.show.style import (
+from pai_adapt.plots.style import (
     BLUE,
     GREY,
-    PALE,
     axes,
     legend,
     line,
@@ -83,15 +81,13 @@ def plot_survival(trial: Trial, ax: Axes | None = None) -> Axes:
 def plot_modifiers(result: PaiResult, most: int = 10, ax: Axes | None = None) -> Axes:
     """A forest plot of `result.modifiers`, with the adjusted p-values."""
     rows = result.modifiers[:most]
-    titles = {column.name: column.label for column in result.trial.codebook}
-    names = [
-        term.replace(str(name), titles[name], 1).removesuffix(", against the rest")
-        + f": {arm}" * (len(result.trial.arms) > 2)
-        for name, term, arm in rows[["term", "arm"]].itertuples()
-    ]
+    names = [result.trial.codebook.labelled(name, term) for name, term in rows["term"].items()]
+    if len(result.trial.arms) > 2:
+        names = [f"{name}: {arm}" for name, arm in zip(names, rows["arm"], strict=True)]
+    notes = rows["p_adjusted"].map(lambda p: "<0.001" if p < 0.001 else number(p, 3))
+    table = rows[["effect", "low", "high"]].set_axis(names)
     label = f"Change in the effect{_contrast(result)}"
-    ax = plot_intervals(rows[["effect", "low", "high"]].set_axis(names), label, ax)
-    _note_rows(ax, "Adjusted p", rows["p_adjusted"].map(_p))
+    ax = plot_intervals(table, label, ax, notes.rename("Adjusted p"))
     return _mark_arms(ax, result)
 
 
@@ -99,7 +95,7 @@ def plot_effects_by_risk(result: PaiResult, ax: Axes | None = None) -> Axes:
     """`result.effects_by_risk`, with 95% intervals."""
     rows, arms = result.effects_by_risk, result.trial.arms
     quarters = {1: "best prognosis", 2: "second quarter", 3: "third quarter", 4: "worst prognosis"}
-    names = [f"{arm}: " * (len(arms) > 2) + quarters[quarter] for arm, quarter in rows.index]
+    names = [f"{arm}: {quarters[k]}" if len(arms) > 2 else quarters[k] for arm, k in rows.index]
     table = rows[["effect", "low", "high"]].set_axis(names)
     return _mark_arms(plot_intervals(table, f"Effect{_contrast(result)}", ax), result)
 
@@ -126,49 +122,6 @@ def plot_benefit_calibration(table: pd.DataFrame, ax: Axes | None = None) -> Axe
     return ax
 
 
-def plot_effect_calibration(
-    result: PaiResult, arm: str, table: pd.DataFrame, ax: Axes | None = None
-) -> Axes:
-    """That arm's `benefit_calibration` as effects against the first, with their usual sign."""
-    trial = result.trial
-    effects = -trial.sign * table[["predicted", "observed", "low", "high"]]
-    if trial.sign > 0:
-        effects = effects.rename(columns={"low": "high", "high": "low"})
-    ax = plot_benefit_calibration(effects, ax)
-    unit = f" ({trial.kind.time_unit})" if isinstance(trial.kind, TimeToEvent) else ""
-    net = ", net of costs" if trial.cost.any() else ""
-    label = f"Predicted effect, {arm} minus {trial.arms[0]}{net}{unit}"
-    ax.set(xlabel=plain(label), ylabel=plain(f"Observed effect{unit}"))
-    sides = [f"favours {arm}", f"favours {trial.arms[0]}"]
-    return mark_sides(ax, *sides[:: trial.sign])
-
-
-def plot_benefit_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The output of `benefit_curve`."""
-    ax, least = axes(ax), curve["least_benefit"]
-    ax.plot(least, curve["null"], color=GREY, linewidth=1, label="one arm for all")
-    ax.fill_between(least, curve["low"], curve["high"], color=BLUE, alpha=0.15, linewidth=0)
-    for k, kind in enumerate(["observed", "predicted"]):
-        ax.plot(least, curve[kind], label=kind, **line(k))
-    ax.set(xlabel="Least benefit worth having (outcome units)", ylabel="ADAPT (outcome units)")
-    legend(ax)
-    return ax
-
-
-def plot_drivers(table: pd.DataFrame, target: str, most: int = 10, ax: Axes | None = None) -> Axes:
-    """One target's leading weights in `driver_table`, ± their SD over folds."""
-    require_choice(target, table["target"].unique(), "target")
-    rows = table[table["target"] == target][:most].set_index("predictor")
-    weight, sd = rows["weight"], rows["weight_sd"]
-    ax = plot_intervals(pd.concat([weight, weight - sd, weight + sd], axis=1), "Change per SD", ax)
-    if rows["p"].notna().any():
-        _note_rows(ax, "Interaction p", rows["p"].map(_p))
-    else:
-        _note_rows(ax, "Folds that selected it", rows["selected"].map("{:.0%}".format))
-    ax.set_title(plain(target, 34))
-    return ax
-
-
 def plot_shap(values: pd.DataFrame, most: int = 10, ax: Axes | None = None) -> Axes:
     """The largest mean absolute values in one table from `shap_values`."""
     sizes = values.iloc[:, :-1].abs().mean().nlargest(most)[::-1]
@@ -176,19 +129,6 @@ def plot_shap(values: pd.DataFrame, most: int = 10, ax: Axes | None = None) -> A
     ax = axes(ax, height=1.1 + (0.13 + 0.17 * lines) * len(sizes))
     ax.barh(range(len(sizes)), sizes, color=BLUE, tick_label=labels)
     ax.set(xlabel="Mean |SHAP| (outcome units)")
-    return ax
-
-
-def plot_overlap(chance: pd.Series, received: pd.Series, ax: Axes | None = None) -> Axes:
-    """The modelled chance of one arm, among the patients who received each arm."""
-    ax, edges = axes(ax), np.linspace(0, 1, 26)
-    for k, arm in enumerate(received.cat.categories):
-        counts = np.histogram(chance[(received == arm).to_numpy()], edges)[0]
-        ax.stairs(counts, edges, fill=True, color=PALE, zorder=0)
-        ax.stairs(counts, edges, label=plain(f"received {arm}"), linewidth=1.8, **line(k))
-    arm = str(chance.name).removeprefix("propensity_")
-    ax.set(xlabel=plain(f"Modelled chance of {arm}", 48), ylabel="Patients")
-    legend(ax)
     return ax
 
 
@@ -201,19 +141,9 @@ def _contrast(result: PaiResult) -> str:
 def _mark_arms(ax: Axes, result: PaiResult) -> Axes:
     first, *others = result.trial.arms
     sides = [f"favours {'the named arm' if others[1:] else others[0]}", f"favours {first}"]
-    return mark_sides(ax, *sides[:: result.trial.sign])
+    return mark_sides(ax, *(sides if result.trial.sign > 0 else reversed(sides)))
 
 
 def _write_under(ax: Axes, text: str, x: float, points: float, align: str) -> None:
     place = ("data", "axes fraction"), "offset points"
     ax.annotate(text, (x, 0), (0, -points), *place, ha=align, va="top", size="small")
-
-
-def _note_rows(ax: Axes, heading: str, notes: pd.Series) -> None:
-    side = ax.secondary_yaxis("right")
-    side.set_yticks(range(len(notes)), notes)
-    side.set_ylabel(heading)
-
-
-def _p(p: float) -> str:
-    return "<0.001" if p < 0.001 else number(p, 3)

@@ -1,22 +1,18 @@
-"""What every notebook uses: checked parameters, computed prose, captioned figures and tables."""
+"""A notebook's parameters, checked and given their declared types."""
 
 import re
-from collections.abc import Callable, Mapping
-from inspect import signature
-from typing import Any
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Any, get_args
 
-import numpy as np
 import pandas as pd
 import yaml
-from IPython.display import Markdown, display
-from matplotlib import axes, figure
 
 from pai_adapt.errors import InputError, require_choice
+from pai_adapt.plots.style import use_style
 from pai_adapt.read.columns import as_list
+from pai_adapt.read.files import read_table
 from pai_adapt.read.labels import answers, same_label
-from pai_adapt.show.blocks import Figure, Table
-from pai_adapt.show.page import render
-from pai_adapt.show.style import use_style
 from pai_adapt.sources import report_parameters
 
 
@@ -32,8 +28,14 @@ class Settings(dict[str, Any]):
 
     def taken_by(self, function: Callable[..., object]) -> dict[str, Any]:
         """The given settings that are also arguments of a function."""
-        taken = signature(function).parameters
+        taken = dict(signature(function).parameters)
+        for options in [each for each in taken.values() if each.kind is Parameter.VAR_KEYWORD]:
+            taken |= get_args(options.annotation)[0].__annotations__  # An unpacked TypedDict.
         return {name: value for name, value in self.given().items() if name in taken}
+
+    def read(self, name: str, **options: Any) -> pd.DataFrame:
+        """The file that this setting names, read as the other settings say."""
+        return read_table(self[name], row_numbers=True, **self.taken_by(read_table) | options)
 
 
 def start(
@@ -61,35 +63,7 @@ def start(
         _require_within(name, used[name], limits)
     namespace.update(used)
     use_style()
-    # A copy made from an earlier version lacks the parameters added since.
-    lacking = {name: _convert(name, about.default, about.kind) for name, about in known.items()}
-    return Settings(lacking | used)
-
-
-def say(text: str) -> None:
-    """Show Markdown prose whose numbers were computed."""
-    text = re.sub(r"(?<=[\s(])-(?=0\.0+\b)", "", text)
-    display(Markdown(re.sub(r"(?<=[\s(])-(?=\d)", "−", text)))
-
-
-def show(drawn: axes.Axes | figure.Figure, caption: str) -> None:
-    """Show a figure, or the figure of some axes, with a caption that is also its alt text."""
-    display(render(Figure(drawn, "", caption)), raw=True)
-
-
-def show_table(table: pd.DataFrame, caption: str, digits: int = 2, folded: bool = False) -> None:
-    """Show a table under its caption. An unnamed index of row numbers is left out."""
-    display(render(Table(table, caption, digits, folded)), raw=True)
-
-
-def show_agreement(
-    pairs: Mapping[str, tuple[float, float]], caption: str, digits: int = 3, tolerance: float = 1e-6
-) -> None:
-    """Show figures worked in a chapter beside the helper's. The notebook stops if they differ."""
-    table = pd.DataFrame(pairs, ["worked here", "helper"], dtype=float).T
-    ours, theirs = table.T.to_numpy()
-    np.testing.assert_allclose(ours, theirs, 0, tolerance, equal_nan=False, err_msg=caption)
-    show_table(table, caption, digits)
+    return Settings(used)
 
 
 def _require_within(name: str, value: Any, limits: list | tuple[float, float]) -> None:

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 from matplotlib.patches import Patch
 
-from pai_adapt.review.sheet import ANSWERS
-from pai_adapt.show.style import BLUE, GREY, RED, SKY, WIDTH, axes, row_labels
+from pai_adapt.plots.style import BLUE, GREY, RED, SKY, WIDTH, axes, row_labels
+from pai_adapt.read.rating_sheet import ANSWERS
 
 # Every cell also carries its rating as text, so the colours are never the only cue.
 COLOURS = {"low": "#5CC6A9", "Y": "#5CC6A9", "PY": "#BFE8DC", "medium": "#F5D58F"}
@@ -48,14 +48,6 @@ def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ]
     ax.figure.legend(handles=keys, loc="outside lower center", ncols=2)
     return ax
-
-
-def pages(ratings: pd.DataFrame) -> list[pd.DataFrame]:
-    """The rows in as few parts as fit A4 pages, all of about one size."""
-    longest = ratings.index.str.len().max()
-    per_page = 30 if longest <= 28 else 25 if longest <= 48 else 12
-    parts = np.array_split(np.arange(len(ratings)), math.ceil(len(ratings) / per_page))
-    return [ratings.iloc[rows] for rows in parts]
 
 
 def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:

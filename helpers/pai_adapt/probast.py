@@ -5,10 +5,9 @@ import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
 from pai_adapt.errors import InputError, listing, refuse_rows, require_choice
-from pai_adapt.read import columns
+from pai_adapt.read import columns, rating_sheet
 from pai_adapt.read.labels import label
-from pai_adapt.review import sheet
-from pai_adapt.review.sheet import ANSWERS, DOMAINS, JUDGEMENTS, LEVELS
+from pai_adapt.read.rating_sheet import ANSWERS, DOMAINS, JUDGEMENTS, LEVELS
 from pai_adapt.sources import load_data
 
 FILES = {
@@ -58,8 +57,8 @@ def read_ratings(
     if len(table) > MAX_ANALYSES:
         raise InputError(f"The sheet has {len(table):,} rows; the limit is {MAX_ANALYSES:,}.")
     vocabulary, headers = _vocabulary(instrument), list(table)
-    plain = [sheet.standard_name(name) for name in table]
-    judged = (sheet.standard_name(name, column) for name, column in table.items())
+    plain = [rating_sheet.standard_name(name) for name in table]
+    judged = (rating_sheet.standard_name(name, column) for name, column in table.items())
     names = [
         name if rating in plain else rating for name, rating in zip(plain, judged, strict=True)
     ]
@@ -67,7 +66,7 @@ def read_ratings(
         ["type" if name in ("study_type", "type_of_study") else name for name in names], axis=1
     )
     for name in table:
-        sheet.refuse_misspelt(name, list(vocabulary))
+        rating_sheet.refuse_misspelt(name, list(vocabulary))
     asked = INSTRUMENTS[instrument].query("studies == 'all'").index.difference(ADDITIONS)
     if asked.isin(table.columns).any():
         needed = list(asked)
@@ -79,13 +78,16 @@ def read_ratings(
         )
     labels = columns.get_column(table, "study").astype(object).fillna("").map(str)
     rated = [
-        sheet.spell(columns.get_column(table, name), vocabulary[name]).notna() for name in needed
+        rating_sheet.spell(columns.get_column(table, name), vocabulary[name]).notna()
+        for name in needed
     ]
     # A trial may be called TOTAL, and an author Key. Their rows hold ratings.
-    rows = ~labels.str.match(sheet.NO_STUDY) | (sum(rated) > len(rated) / 2)
+    rows = ~labels.str.match(rating_sheet.NO_STUDY) | (sum(rated) > len(rated) / 2)
     table, empty = table[rows], pd.Series(np.nan, table.index[rows], dtype=object)
     ratings = {
-        name: sheet.read_answers(columns.get_column(table, name), words) if name in table else empty
+        name: rating_sheet.read_answers(columns.get_column(table, name), words)
+        if name in table
+        else empty
         for name, words in vocabulary.items()
     }
     read = pd.DataFrame(ratings, dtype=object).set_axis(_labels(table))
@@ -238,7 +240,7 @@ def _type_of_all(ratings: pd.DataFrame, studies: str | None) -> str:
 def _grounds(ratings: pd.DataFrame, disregard: columns.Names) -> dict[str, pd.DataFrame]:
     """For each judgement that can be suggested, the answers or judgements that it rests on."""
     given = answers(ratings)
-    ignored = [sheet.standard_name(name) for name in columns.as_list(disregard)]
+    ignored = [rating_sheet.standard_name(name) for name in columns.as_list(disregard)]
     for name in ignored:
         require_choice(name, given.columns, "question to disregard:")
     domains = questions(ratings)["domain"].drop(ignored)

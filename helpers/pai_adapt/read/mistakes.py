@@ -1,14 +1,31 @@
-"""Slips of the finger: a value far outside all the others, told apart from an honest long tail."""
+"""Mistakes in one column: missing codes, misspelt labels and slips of the finger."""
 
 import numpy as np
 import pandas as pd
 
 from pai_adapt.errors import refuse_suspect
+from pai_adapt.read import codes, labels
 from pai_adapt.read.labels import label
 
 # How often a tail as heavy as Pareto's may open so wide a gap, judged from this many values.
 CHANCE, TAIL = 1e-4, 25
 MAX_CODE = 20
+
+
+def refuse_mistakes(column: pd.Series, decisive: bool = False) -> None:
+    """Stop at a missing code or a slip. A `decisive` column, as the arm is, forgives less."""
+    nominal = column.dtype == "category" and not column.cat.ordered
+    if decisive or not nominal:
+        codes.refuse_said_missing(column)
+    codes.refuse_undeclared(column)
+    if nominal:
+        labels.refuse_doubtful_spellings(column)
+        likeness, rarity = (0.66, 0.2) if decisive else (0.85, 0.03)
+        labels.refuse_near_misses(column, likeness, rarity)
+    elif column.dtype != "category":
+        refuse_slips(column)
+        if decisive:
+            refuse_third_value(column)
 
 
 def refuse_slips(column: pd.Series) -> None:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from pai_adapt.errors import require_choice
-from pai_adapt.show.style import GREY, MARKERS, PALE, axes, legend, line, plain
+from pai_adapt.plots.style import GREY, MARKERS, PALE, axes, legend, line, plain
 
 THRESHOLD = "Threshold probability"
 # More intervals than this would hide the curves.
@@ -74,26 +73,6 @@ def plot_difference(
     return ax
 
 
-def mark_thresholds(ax: Axes, thresholds: Iterable[float]) -> Axes:
-    """Draw a line at each chosen threshold."""
-    for threshold in thresholds:
-        ax.axvline(threshold, color="black", linewidth=0.7, linestyle=(0, (2, 3)))
-    return ax
-
-
-def plot_roc(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The output of `roc_table`."""
-    ax = axes(ax, 4.2)
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-    for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
-        ax.plot(
-            1 - rows["specificity"], rows["sensitivity"], label=plain(model, 48), **line(number)
-        )
-    ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
-    legend(ax)
-    return ax
-
-
 def plot_calibration(
     table: pd.DataFrame, ax: Axes | None = None, smooth: pd.DataFrame | None = None
 ) -> Axes:
@@ -104,31 +83,18 @@ def plot_calibration(
     ax.plot([0, top], [0, top], color=GREY, linewidth=0.8, label="perfect calibration")
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         look = line(number)
-        ax.vlines(
-            rows["predicted"], rows["low"], rows["high"], color=look["color"], linewidth=0.8 * few
-        )
+        ends = rows["low"], rows["high"]
+        ax.vlines(rows["predicted"], *ends, color=look["color"], linewidth=0.8 if few else 0)
         marker, name = MARKERS[number % len(MARKERS)], plain(model, 48) if smooth is None else None
         if smooth is not None:
             x, observed, low, high = smooth[smooth["model"] == model].iloc[:, 1:].to_numpy().T
             ax.plot(x, observed, label=plain(model, 48), **look)
-            ax.fill_between(x, low, high, color=look["color"], alpha=0.15 * few, linewidth=0)
-            look |= {"linestyle": "none", "markersize": 6 * few}
+            ax.fill_between(
+                x, low, high, color=look["color"], alpha=0.15 if few else 0, linewidth=0
+            )
+            look |= {"linestyle": "none", "markersize": 6 if few else 0}
         ax.plot(rows["predicted"], rows["observed"], marker=marker, label=name, **look)
     ax.set(xlabel="Predicted risk", ylabel="Observed risk")
-    legend(ax)
-    return ax
-
-
-def plot_distribution(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The output of `risk_distribution`: events above the line, non-events below."""
-    ax = axes(ax)
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
-        edges = np.append(rows["from_risk"], rows["to_risk"].max())
-        ax.stairs(rows["events"], edges, label=plain(model, 48), linewidth=1.5, **line(number))
-        ax.stairs(-rows["non_events"], edges, linewidth=1.5, **line(number))
-    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(round(share, 6)):g}%")
-    ax.set(xlabel="Predicted risk", ylabel="Non-events below, events above")
     legend(ax)
     return ax
 
@@ -140,15 +106,12 @@ def _first_model(curve: pd.DataFrame) -> pd.DataFrame:
 def _draw_models(
     ax: Axes, table: pd.DataFrame, column: str, shading: str | None, numbers: dict | None = None
 ) -> None:
+    shaded = shading is not None and table["model"].nunique() <= MAX_SHADED
     for number, (model, rows) in enumerate(table.groupby("model", sort=False)):
         rows, look = rows.sort_values("threshold"), line(numbers[model] if numbers else number)
         marker = "o" if len(rows) < 5 else None
         ax.plot(rows["threshold"], rows[column], label=plain(model, 48), marker=marker, **look)
-        if (
-            shading is not None
-            and f"{shading}low" in rows
-            and table["model"].nunique() <= MAX_SHADED
-        ):
+        if shaded and f"{shading}low" in rows:
             ends = rows[f"{shading}low"], rows[f"{shading}high"]
             ax.fill_between(rows["threshold"], *ends, color=look["color"], alpha=0.15, linewidth=0)
     ax.margins(x=0)

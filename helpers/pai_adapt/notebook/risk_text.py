@@ -1,0 +1,152 @@
+"""A comparison of risk models in words."""
+
+import math
+from functools import partial
+from typing import Unpack
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pai_adapt.adapt.cohort import Design, Risks
+from pai_adapt.adapt.compare import NULL, adapt_difference
+from pai_adapt.adapt.curve import Harm
+from pai_adapt.plots.style import number
+from pai_adapt.read.codebook import pool_rare
+from pai_adapt.read.columns import Names
+from pai_adapt.read.endings import MEANINGS, read_endings
+from pai_adapt.read.labels import as_labels
+
+METRICS = {
+    "auc": "AUC",
+    "calibration_intercept": "calibration intercept (ideal 0)",
+    "calibration_slope": "calibration slope (ideal 1)",
+    "observed_expected": "observed over expected (ideal 1)",
+    "ici": "integrated calibration index (ideal 0)",
+    "gini": "Gini",
+    "pietra": "Pietra",
+    "brier": "Brier score",
+    "scaled_brier": "scaled Brier score",
+    "mean_risk": "mean predicted risk",
+}
+TIED, MAX_NAMED = 1e-12, 3
+
+
+def conclude(
+    curve: pd.DataFrame,
+    risks: Risks,
+    outcome: ArrayLike,
+    harm: Harm = 0.0,
+    **design: Unpack[Design],
+) -> str:
+    """Sentences on the model that is best on average over the thresholds in `curve`.
+
+    A claim about a range rests on the simultaneous band for that range.
+
+    >>> from pai_adapt import adapt_curve
+    >>> risks, y = {"m": [0.9, 0.1] * 50}, [1, 0] * 50
+    >>> conclude(adapt_curve(risks, y, [0.2]), risks, y).split('. ')[0]
+    "At a threshold of 20%, 'm' does better than treating all or none"
+    """
+    t = curve["threshold"].unique()
+    means = curve.groupby("model", sort=False)["adapt_observed"].mean()
+    best, one_threshold = means.idxmax(), len(t) == 1 and t[0] < 1
+    where = f"At a threshold of {percent(t[0])}"
+    if len(t) > 1:
+        where = f"At thresholds from {percent(t.min())} to {percent(t.max())}"
+    versus = partial(adapt_difference, risks, outcome, t, harm=harm, band=len(t) > 1, **design)
+    leads = versus(reference=NULL)
+    lead = leads[leads["model"] == best]
+    sentences = [f"{where}, {best!r} {_compare(lead, 'treating all or none')}."]
+    if one_threshold:
+        sentences.append(
+            f"Its lead in net benefit over the better of those two is {_per_patients(lead, curve)}."
+        )
+    sentences.append(_advice(lead, best, curve["prevalence"].max()))
+    rivals = means.drop(best).nlargest(MAX_NAMED)
+    others = versus(reference=best) if len(rivals) else leads[:0]
+    for other in rivals.index:
+        rows = others[others["model"] == other]
+        sentence = f"{other!r} {_compare(rows, repr(best))}"
+        if one_threshold and rows["difference"].abs().max() > TIED:
+            sentence += f": {_per_patients(rows, curve)}"
+        sentences.append(sentence + ".")
+    if rest := curve["model"].nunique() - 1 - len(rivals):
+        sentences.append(f"Further models, which have lower estimates still: {rest}.")
+    return " ".join(sentences)
+
+
+def risk_digits(curve: pd.DataFrame) -> int:
+    """The decimals that show about a hundredth of the most that a model could achieve."""
+    return max(3, 2 - math.floor(math.log10(curve["prevalence"].max())))
+
+
+def metrics_table(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The output of `risk_metrics` for print: a column per model, with intervals in brackets."""
+
+    def spell(row: pd.Series, key: str) -> str:
+        values = row.reindex([key, f"{key}_low", f"{key}_high"]).dropna()
+        if values.empty:
+            return "not defined"
+        shown = risk_digits(metrics) if key in ("ici", "brier", "mean_risk") else 3
+        return number(values if len(values) == 3 else values[key], shown)
+
+    cells = {model: [spell(row, key) for key in METRICS] for model, row in metrics.iterrows()}
+    return pd.DataFrame(cells, list(METRICS.values()))
+
+
+def endings_table(outcome: pd.Series, event: Names, censored: Names) -> pd.DataFrame:
+    """How each label of a time-to-event outcome is read, and in how many rows."""
+    meanings = pd.Series(read_endings(outcome, event, censored)).map(MEANINGS)
+    counts = as_labels(outcome).value_counts().to_frame("rows")
+    parts = {meaning: pool_rare(rows, []) for meaning, rows in counts.groupby(meanings)}
+    return pd.concat(parts, names=["read as", "ending"])
+
+
+def _compare(rows: pd.DataFrame, rival: str) -> str:
+    if (rows["difference"].abs() < TIED).all():
+        return f"ties exactly with {rival}"
+    low, high = (rows.get(f"band_{end}", rows[end]) for end in ("low", "high"))
+    clear = {"better": rows["threshold"][low > 0], "worse": rows["threshold"][high < 0]}
+    claims = []
+    for word, thresholds in clear.items():
+        if len(thresholds) == len(rows):
+            where = f" at all {len(rows)} checked" if len(rows) > 1 else ""
+            return f"does {word} than {rival}{where}"
+        if len(thresholds):
+            span = f"{percent(thresholds.min())} to {percent(thresholds.max())}"
+            claims.append(
+                f"{word} than {rival} at {len(thresholds)} of the {len(rows)} checked ({span})"
+            )
+    if claims:
+        return f"does {' and '.join(claims)}; elsewhere no difference is shown"
+    return f"is not shown to differ from {rival}"
+
+
+def _advice(lead: pd.DataFrame, model: str, prevalence: float) -> str:
+    """What to do, from the best model's lead over the better default."""
+    t, low = lead["threshold"], lead.get("band_low", lead["low"])
+    default = f"treat all at thresholds under {percent(prevalence)}, and none above"
+    if t.max() < prevalence:
+        default = "treat all"
+    elif t.min() >= prevalence:
+        default = "treat none"
+    if (low > 0).all():
+        return f"So treat those whose risk by {model!r} is above the threshold."
+    if (low > 0).any():
+        return (
+            f"So use {model!r} where it does better; elsewhere, nothing is shown to beat the "
+            f"default: {default}."
+        )
+    return f"So these data do not show that a model beats the default, which is to {default}."
+
+
+def _per_patients(difference: pd.DataFrame, curve: pd.DataFrame) -> str:
+    patients, t = 10 ** (risk_digits(curve) - 1), difference["threshold"].iloc[0]
+    benefits = difference[["difference", "low", "high"]].iloc[0] / (2 * (1 - t))
+    gained, low, high = map(number, patients * benefits)
+    return f"{gained} true positives per {patients:,} patients (95% interval {low} to {high})"
+
+
+def percent(threshold: float) -> str:
+    """A threshold as the reports print it."""
+    return f"{100 * threshold:.4g}%"

@@ -1,0 +1,238 @@
+"""The result of a treatment rule in words."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from pai_adapt.errors import listing
+from pai_adapt.notebook.treatment_tables import p_value
+from pai_adapt.pai.measures.modifiers import one_odds_ratio_explains
+from pai_adapt.pai.outcomes import Binary, TimeToEvent
+from pai_adapt.pai.result import GAIN_LEVEL, PaiResult
+from pai_adapt.pai.rule import Rule
+from pai_adapt.plots.style import number
+from pai_adapt.stats.intervals import ALPHA, Estimate
+
+# The best single arm is named if this share of the training folds chose it.
+AGREED = 0.9
+MAX_NAMED = 3
+
+
+def verdict_text(result: PaiResult) -> str:
+    """The verdict in plain words. It is about this rule, never about personalising as such.
+
+    >>> from pai_adapt import evaluate_pai, simulate_trial
+    >>> trial = simulate_trial((400, 400), individual_sd=6, n_predictors=12).trial
+    >>> verdict_text(evaluate_pai(trial, repeats=2, n_jobs=1))[:16]
+    'This rule helps.'
+    """
+    if result.leaky:
+        return (
+            "No verdict: this pipeline is biased. It selects predictors on the patients it is then "
+            "tested on, so it finds advantages that do not exist. Use the direct pipeline."
+        )
+    if not result.testable:
+        return "No verdict: under leave-one-out, the test of the gain errs too often. Use k-fold."
+    measures, arms = result.measures, result.arms
+    best, folds = arms["share_best"].idxmax(), _best_in_folds(result)
+    if measures["share_switched"] == 0:
+        arm = repr(best) if arms["share_best"].max() == 1 else f"{folds} of the training folds"
+        return (
+            f"No gain is shown. The rule gave every patient the same arm ({arm}), so it did not "
+            "personalise and there is no gain to test. That does not prove that all patients "
+            "respond alike."
+        )
+    sentences = [
+        "No gain is shown for this rule."
+        if result.verdict == "no gain shown"
+        else f"This rule {result.verdict}.",
+        *_gain_sentences(result),
+    ]
+    if result.verdict == "no gain shown" and measures["gain_low"] > 0:
+        sentences.append(f"It is not estimated to beat giving everyone {arms['gain'].idxmin()!r}.")
+    elif result.verdict == "no gain shown":
+        sentences.append("That does not prove that no rule could help.")
+    return " ".join(sentences)
+
+
+def _gain_sentences(result: PaiResult) -> Iterator[str]:
+    gain, arms, digits = result.gain(), result.arms, result.trial.digits
+    low, high = gain.interval(GAIN_LEVEL)
+    if number(low, digits) == number(high, digits):
+        yield "It moved too few patients from the best single arm for a gain to be measured."
+        return
+    net = " and net of costs" if result.trial.cost.any() else ""
+    per_patient = f"its gain per patient, {result.trial.kind.unit}{net}, is"
+    if gain.value > arms["gain"].max() + 1e-9:
+        hardest = arms["gain"].idxmin()
+        smaller = _gain(result.gain(hardest), digits)
+        yield f"Against giving everyone {hardest!r}, {per_patient} {smaller}."
+        yield (
+            f"The verdict rests on the gain over the best arm in training, {_gain(gain, digits)}. "
+            "That is larger because training folds differed on the best arm "
+            f"({_best_in_folds(result)}), and a fold's winner tends to lose among its held-out "
+            "patients."
+        )
+        return
+    best, agreed = arms["share_best"].idxmax(), arms["share_best"].max() >= AGREED
+    rival = f"{best!r}, the best single arm" if agreed else "the best single arm in training"
+    yield f"Against giving everyone {rival}, {per_patient} {_gain(gain, digits)}."
+    if not agreed:
+        yield f"Training folds differed on the best ({_best_in_folds(result)})."
+
+
+def _gain(gain: Estimate, digits: int) -> str:
+    value, low, high = (number(x, digits) for x in (gain.value, *gain.interval(GAIN_LEVEL)))
+    return f"{value} (90% interval {low} to {high}; one-sided {p_value(gain.p_above_zero)})"
+
+
+def _effect(result: PaiResult, row: Mapping[str, float], step: str = "") -> str:
+    kind, digits = result.trial.kind, result.trial.digits
+    effect, low, high = (number(row[key], digits) for key in ["effect", "low", "high"])
+    unit = f" {kind.time_unit}" if isinstance(kind, TimeToEvent) else ""
+    return f"{effect}{unit}{step} (95% interval {low} to {high})"
+
+
+def _best_in_folds(result: PaiResult) -> str:
+    shares = result.arms["share_best"]
+    return ", ".join(f"{arm!r} in {share:.0%}" for arm, share in shares[shares > 0].items())
+
+
+def effect_text(result: PaiResult) -> str:
+    """Which arm is better on average: for every pair, or beyond three arms for the best two."""
+    trial, adjusted = result.trial, result.adjusted
+    pairs = list(combinations(range(len(trial.arms)), 2))
+    if len(trial.arms) > 3:
+        best_two = np.argsort(adjusted.scores.mean(axis=0))[:2]
+        pairs = [(best_two.min(), best_two.max())]
+    sentences = ["These two arms did best."] if len(trial.arms) > 3 else []
+    for rival, arm in pairs:
+        row, names = adjusted.effect(arm, rival), [repr(trial.arms[k]) for k in (arm, rival)]
+        better, worse = names if trial.sign * row["effect"] < 0 else names[::-1]
+        if row["p"] < ALPHA:
+            sentences.append(f"{better} is better than {worse}.")
+        else:
+            sentences.append(f"Neither {names[0]} nor {names[1]} is shown to be better.")
+        what = f" in {trial.kind.description}" if (rival, arm) == pairs[0] else ""
+        sentences.append(
+            f"The adjusted difference{what}, {' minus '.join(names)}, is {_effect(result, row)}."
+        )
+        if isinstance(trial.kind, TimeToEvent):
+            sentences.append(_at_the_horizon(result, arm, rival, trial.kind.until))
+        elif isinstance(trial.kind, Binary) and row["p"] < ALPHA:
+            sentences.append(f"The number needed to treat is {1 / abs(row['effect']):,.0f}.")
+    return " ".join(sentences)
+
+
+def _at_the_horizon(result: PaiResult, arm: int, rival: int, until: str) -> str:
+    free, sizes = result.effects["event_free"], result.pairs[arm, rival]
+    text = f"At {until}, {free.iloc[arm]:.1%} against {free.iloc[rival]:.1%} had had no event"
+    if "hazard_ratio" in sizes:
+        text += " (hazard ratio {:.2f}, {:.2f} to {:.2f})".format(*sizes["hazard_ratio"])
+    return text + "."
+
+
+def heterogeneity_text(result: PaiResult) -> str:
+    """Whether the effect differs between patients, with what, and which way."""
+    p, trial = result.summary["heterogeneity_p"], result.trial
+    if math.isnan(p):
+        return "There are too few patients or predictors to test whether the effect differs."
+    named = result.modifiers.query("p_adjusted < @ALPHA")
+    ways = [_which_way(result, name, row) for name, row in named[:MAX_NAMED].iterrows()]
+    if len(named) > MAX_NAMED:
+        ways.append(f"Further predictors that matter: {len(named) - MAX_NAMED}.")
+    if p >= ALPHA:
+        text = f"The effect is not shown to differ between patients ({p_value(p)})."
+        if ways:
+            return " ".join([text, "Single predictors hint that it does.", *ways])
+        return " ".join([text, *_likeliest_modifier(result)])
+    sentences = [f"The effect differs between patients ({p_value(p)})."]
+    sentences += ways or [
+        "No single predictor is shown to account for that.",
+        *_likeliest_modifier(result),
+    ]
+    if isinstance(trial.kind, Binary) and one_odds_ratio_explains(result.adjusted, result.seed):
+        sentences.append(
+            "One odds ratio for all could explain this: it makes a larger difference in risk where "
+            "the risk is nearer a half."
+        )
+    if result.verdict == "no gain shown":
+        sentences.append(
+            "An effect can differ in size while one arm stays best for nearly everyone."
+        )
+    return " ".join(sentences)
+
+
+def _likeliest_modifier(result: PaiResult) -> Iterator[str]:
+    for name, row in result.modifiers[:1].iterrows():
+        yield (
+            f"With the likeliest candidate, {_who(result, name, row)}, it changes by "
+            f"{_change(result, row)}, which the search among predictors flatters."
+        )
+
+
+def _which_way(result: PaiResult, name: str, row: pd.Series) -> str:
+    trial = result.trial
+    better, worse = trial.arms[0], row["arm"]
+    if trial.sign * row["effect"] < 0:
+        better, worse = worse, better
+    against = f" than on {worse!r}" if len(trial.arms) > 2 else ""
+    return (
+        f"Patients with {_who(result, name, row)} do relatively better on {better!r}{against}: "
+        f"the difference changes by {_change(result, row)}."
+    )
+
+
+def _who(result: PaiResult, name: str, row: pd.Series) -> str:
+    term = f"higher {name}" if row["term"].startswith("per SD") else row["term"]
+    return result.trial.codebook.labelled(name, term)
+
+
+def _change(result: PaiResult, row: pd.Series) -> str:
+    return _effect(result, row, " per SD" if row["term"].startswith("per SD") else "")
+
+
+def patients_text(result: PaiResult) -> str:
+    """Who was analysed and who was not."""
+    trial = result.trial
+    arms = ", ".join(f"{arm}: {trial.flow.loc[arm, 'analysed']:,}" for arm in trial.arms)
+    units = ""
+    if trial.clusters is not None:
+        units = f" in {trial.clusters.nunique():,} clusters by {trial.clusters.name}"
+        if alone := trial.clusters.isna().sum():
+            units += f", or alone ({alone:,})"
+    text = (
+        f"We analysed {len(trial):,} patients ({arms}){units}. Left out: "
+        f"{trial.exclusions or 'none'}."
+    )
+    if unknown := trial.history.iloc[:, -1].isna().sum():
+        text += f" The outcome is missing for {unknown:,} of them; similar patients stand in."
+    return text
+
+
+def shares_text(advice: pd.DataFrame) -> str:
+    """Who gets which arm from `Rule.recommend`, and for how many the better arm is clear."""
+    given = advice.dropna(subset="recommended")
+    shares = given["recommended"].value_counts(normalize=True).sort_index()
+    text = " and ".join(f"{arm!r} to {share:.1%}" for arm, share in shares.items())
+    text = f"The final rule gives {text or 'no arm to any'} of these patients."
+    if given["advantage_low"].notna().any():
+        text += (
+            f" For {(given['advantage_low'] > 0).mean():.1%} the better arm is clear: the 90% "
+            "interval of their advantage lies above 0."
+        )
+    return text
+
+
+def advice_text(rule: Rule, advice: pd.DataFrame) -> str:
+    """What a set of recommendations rests on."""
+    gaps, unseen = (advice[["n_missing", "n_unseen"]] > 0).sum()
+    return (
+        f"The rule chooses among {listing(rule.arms, 10)}, by {rule.kind.description}. Patients: "
+        f"{len(advice):,}; with a missing predictor, which was filled in: {gaps:,}; with a "
+        f"category that the first trial hardly saw: {unseen:,}. Unless the rule has been shown to "
+        f"help, its advice is no basis for treating anyone. {shares_text(advice)}"
+    )

@@ -1,0 +1,29 @@
+"""Figures in the book's style. Each `plot_` function takes `ax=` and returns the axes."""
+
+from .review import plot_effects as plot_effects
+from .review import plot_summary as plot_summary
+from .review import plot_traffic_lights as plot_traffic_lights
+from .risk import plot_adapt as plot_adapt
+from .risk import plot_calibration as plot_calibration
+from .risk import plot_decision_curve as plot_decision_curve
+from .risk import plot_difference as plot_difference
+from .style import BLUE as BLUE
+from .style import GREY as GREY
+from .style import MARKERS as MARKERS
+from .style import PALE as PALE
+from .style import RED as RED
+from .style import WIDTH as WIDTH
+from .style import legend as legend
+from .style import line as line
+from .style import mark_sides as mark_sides
+from .style import one_legend as one_legend
+from .style import plain as plain
+from .style import plot_intervals as plot_intervals
+from .treatment import plot_benefit_calibration as plot_benefit_calibration
+from .treatment import plot_effects_by_risk as plot_effects_by_risk
+from .treatment import plot_gain as plot_gain
+from .treatment import plot_groups as plot_groups
+from .treatment import plot_modifiers as plot_modifiers
+from .treatment import plot_pai as plot_pai
+from .treatment import plot_shap as plot_shap
+from .treatment import plot_survival as plot_survival

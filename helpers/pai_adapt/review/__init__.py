@@ -1,1 +1,0 @@
-"""Risk-of-bias reviews with PROBAST."""

@@ -1,1 +1,0 @@
-"""What notebooks show and write: the figure style, blocks, and a report's page and folder."""
