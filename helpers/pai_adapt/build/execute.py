@@ -30,6 +30,11 @@ class OwnKernel(AsyncKernelManager):
     def _only_the_native_kernel(self) -> KernelSpecManager:
         return KernelSpecManager(kernel_dirs=[])
 
+    @default("shutdown_wait_time")
+    def _short_goodbye(self) -> float:
+        # The kernel waits for joblib's tracker, which waits for the kernel, until this runs out.
+        return 0.6
+
     async def start_kernel(self, **options: object) -> None:  # type: ignore[override]
         # The notebook's output arrives by message. This is only the kernel's own chatter.
         await super().start_kernel(stderr=subprocess.DEVNULL, **options)
