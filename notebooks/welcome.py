@@ -15,10 +15,11 @@
 # question, whether acting on it helps, in two settings.
 #
 # - **Choosing a treatment.** The Personalized Advantage Index (PAI) names the treatment on which a
-#   patient is predicted to do best. Part one follows Meinke and colleagues, who showed how easily
-#   its benefit is overstated.
+#   patient is predicted to do best. [Part one](pai/review.ipynb) follows Meinke and colleagues,
+#   who showed how easily its benefit is overstated.
 # - **Acting on a risk.** The average deviation about the probability threshold (ADAPT) scores a
-#   risk model by the decisions it leads to. Part two follows Lee and Wu (2016).
+#   risk model by the decisions it leads to. [Part two](adapt/utilities.ipynb) follows Lee and Wu
+#   (2016).
 #
 # You need to know linear and logistic regression, and to read a little Python.
 
@@ -46,6 +47,10 @@ rates = (
 # ## Two findings
 #
 # ### The usual test of the PAI finds benefits that are not there
+#
+# In a randomised trial, some patients happen to get the treatment that the model predicts is best
+# for them. [The usual test](pai/advantage.ipynb) is a *t* test of whether they did better than the
+# rest.
 
 # %% tags=["hide-input"]
 truths = {"Arms are equal": (0, 0), "One arm is better for all": (3, 0), "Patients differ": (0, 4)}

@@ -12,7 +12,7 @@ import nbformat
 import pytest
 from pai_adapt import InputError
 from pai_adapt.build import publish
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.xdist_group("book")
 REPOSITORY = "https://github.com/example/pai-adapt"
@@ -133,6 +133,8 @@ def test_every_page_renders_offline(page, site, built, root):
         ("sample size", "pai/power"),
         ("cluster", "book/cluster"),
         ("leakage", "pai/traditional"),
+        ("dropout", "pai/follow_up"),
+        ("missing data", "pai/follow_up"),
     ],
 )
 def test_search_puts_the_teaching_page_first(page, site, query, teaching):
@@ -140,6 +142,21 @@ def test_search_puts_the_teaching_page_first(page, site, query, teaching):
     first = page.locator("#search-results li").first
     assert teaching in first.locator("a").get_attribute("href")
     first.locator("p.context").wait_for()
+    page.get_by_text("Search finished").wait_for()
+    found = page.eval_on_selector_all("#search-results li > a", "all => all.map(a => a.pathname)")
+    assert len(found) == len(set(found))
+    snippets = " ".join(page.locator("p.context").all_text_contents())
+    assert not [code for code in ["import ", "plt.", "Show the code", "\\("] if code in snippets]
+
+
+def test_on_a_phone_the_contents_close_when_a_section_is_chosen(page, site):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(site + "notebooks/pai/gain.html")
+    page.locator(".bd-header-article .secondary-toggle").click()
+    drawer = page.locator(".bd-sidebar-secondary")
+    drawer.get_by_text("What to conclude").click()
+    drawer.wait_for(state="hidden")
+    expect(page.get_by_role("heading", name="What to conclude")).to_be_in_viewport()
 
 
 def test_only_the_method_is_shown_and_a_solution_opens_on_its_answer(page, site):

@@ -5,3 +5,17 @@ var Scorer = {
   score: ([page, , , , score]) =>
     page === "book/api" ? score / 4 : score + (page.startsWith("notebooks/") ? 1 : 0),
 };
+
+// Results are sorted from worst to best. Each page keeps only its best.
+const everyResult = Search._performSearch;
+Search._performSearch = (...query) =>
+  everyResult(...query).filter(([page], k, all) => all.findLastIndex(r => r[0] === page) === k);
+
+// A snippet quotes prose, not code, formulas or the labels of a figure.
+const wholeText = Search.htmlToText;
+Search.htmlToText = (html, anchor) => {
+  const page = new DOMParser().parseFromString(html, "text/html");
+  const hidden = ".cell_input, .highlight, .math, svg, summary, .bd-header-article, .onlyprint";
+  for (const part of page.querySelectorAll(hidden)) part.remove();
+  return wholeText(page.documentElement.outerHTML, anchor);
+};

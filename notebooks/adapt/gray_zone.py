@@ -17,8 +17,8 @@
 # # The gray zone: which new marker is worth adding?
 #
 # A baseline model is sure about some patients and undecided about others. Those in between are its
-# *gray zone*. An ordinary marker adds a little information about everyone. A *gray-zone resolving*
-# marker adds a lot, but only about the undecided. Lee and Wu's third example compares the two on
+# *gray zone*. An ordinary marker adds the same to everyone's log odds. A *gray-zone resolving*
+# marker adds more, but only for the undecided. Lee and Wu's third example compares the two on
 # simulated patients.
 
 # %% tags=["parameters"]
@@ -51,7 +51,9 @@ settings = start(globals(), runs=(200, 1_000_000), patients=(200, 20_000))
 # & + 2.2\,K(S)\,M_2.
 # \end{aligned}$$
 #
-# The weight $K(S) = e^{-S^2/0.5}$ is 1 in the middle of the score and fades to 0 at both ends.
+# The weight $K(S) = e^{-S^2/0.5}$ is 1 in the middle of the score and fades to 0 at both ends. So
+# $M_1$ adds the same for everyone only on the log-odds scale. As a risk, its step too is largest
+# for patients near one half, but it fades more slowly.
 
 # %% tags=["hide-input"]
 score = np.linspace(-2.5, 2.5, 200)
@@ -108,11 +110,11 @@ show_agreement(
 # %% [markdown]
 # ## The paper's Figure 2
 #
-# One run is noisy, so the paper averages thousands. To save time, the folded code fits a hundred
-# at once, by the same Newton steps that statsmodels takes, and checks that they agree.
+# One run is noisy, so the paper averages thousands. To save time we fit a hundred at once, by the
+# same Newton steps that statsmodels takes, and check that they agree.
 
 
-# %% tags=["hide-input"]
+# %%
 def predict_many(training, validation, terms):
     """A row of risks per run, from tables that hold one run's patients after another's."""
     X, new = (
@@ -128,7 +130,11 @@ def predict_many(training, validation, terms):
 
 np.testing.assert_allclose(predict_many(training, validation, ["score"])[0], risks["B"], 1e-6)
 
+# %% [markdown]
+# Each run also gets the paper's four one-number indices, to which we come below.
 
+
+# %%
 def spread_indices(risk, y):
     """The AUC, from ranks, and three indices from the spread of the risks; a row per run."""
     events, rank, mean = y.sum(axis=1), rankdata(risk, axis=1), risk.mean(axis=1, keepdims=True)
@@ -141,11 +147,10 @@ def spread_indices(risk, y):
     }
 
 
-def average(batches, keys):
-    groups = pd.concat(batches).groupby(keys)
-    return groups.mean().join(groups.sem().add_suffix("_se"))
+# %% [markdown]
+# Now draw, fit and score, a batch of runs at a time.
 
-
+# %%
 curves, indices = [], []
 for batch in np.array_split(range(runs), max(2, runs // 100)):
     training, validation = draw(len(batch) * patients), draw(len(batch) * patients)
@@ -154,11 +159,23 @@ for batch in np.array_split(range(runs), max(2, runs // 100)):
     curves.append(adapt_curve({name: p.ravel() for name, p in risks.items()}, outcome.ravel()))
     for name, p in risks.items():
         indices.append(pd.DataFrame(spread_indices(p, outcome)).assign(model=name))
+
+# %% [markdown]
+# The mean over runs is the result, and its standard error says whether there were enough of them.
+
+
+# %%
+def average(batches, keys):
+    groups = pd.concat(batches).groupby(keys)
+    return groups.mean().join(groups.sem().add_suffix("_se"))
+
+
 curves = average(curves, ["model", "threshold"]).reset_index()
 indices = average(indices, "model")
 adapt = curves.pivot_table("adapt_predicted", "threshold", "model")
 error = curves.pivot_table("adapt_predicted_se", "threshold", "model")
 
+# %% tags=["hide-input"]
 figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 5.4), sharex=True)
 plot_adapt(curves, "predicted", panels[0]).set(xlabel="", ylim=(0, None))
 panels[1].axhline(0, color=GREY, linewidth=0.8)

@@ -30,7 +30,6 @@ import statsmodels.formula.api as smf
 from pai_adapt import (
     adapt_curve,
     adapt_difference,
-    best_ranges,
     calibration_table,
     marker_risks,
     risk_metrics,
@@ -118,15 +117,17 @@ difference = adapt_difference(risks, testing["type"], thresholds, reference="cli
 ax = plot_difference(difference)
 ax.plot(thresholds, difference[["low", "high"]], color="black", linewidth=0.6)
 show(ax, "What glucose adds. Thin lines: pointwise 95% intervals. Shading: the simultaneous band.")
-show_table(
-    best_ranges(curve).set_axis(["best", "from", "to"], axis=1),
-    "The highest estimate, by threshold. A short run is usually chance.",
-    folded=True,
-)
 at_threshold = curve[curve["threshold"] == diabetes_threshold]
 
 # %%
-say("> " + conclude(at_threshold, risks, testing["type"]))
+say(f"""
+ADAPT has no clinical unit, so reports turn it into net benefit by dividing by 2 × (1 − threshold).
+Glucose's {paired.mean():z.3f} becomes {100 * paired.mean() / (2 * (1 - t)):z.2f} true positives per
+100 women. The report's conclusion starts from the better model, and gives the other's gap to it
+with a minus sign:
+
+> {conclude(at_threshold, risks, testing["type"])}
+""")
 
 # %% [markdown]
 # ## Time to event: breast cancer

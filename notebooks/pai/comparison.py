@@ -145,8 +145,15 @@ with on_cluster(scheduler):
 
 # %% tags=["remove-input"]
 for name in names:
-    caption = f"Simulated stand-in for {name}: means (SD) over {repeats} × 5-fold cross-validation."
-    show_table(paper_table(results[name]), caption)
+    show_table(
+        paper_table(results[name]),
+        f"Simulated stand-in for {name}. Traditional is one run of leave-one-out; the others are "
+        f"means (SD) over {repeats} × 5-fold cross-validation.",
+    )
+
+# %% [markdown]
+# The arms are equal, so any of these intervals for the gain that excludes zero does so by chance,
+# as about one 90% interval in ten will. [The gain](gain.ipynb) has its own chapter.
 
 # %% tags=["hide-input"]
 published = load_data("pai/published_results").query("analysis in ['traditional', 'ridge']")
@@ -171,14 +178,11 @@ show_table(
 )
 
 # %% [markdown]
-# The arms are equal, so any gain interval above that excludes zero does so by chance, as about one
-# 90% interval in ten will. [The gain](gain.ipynb) has its own chapter.
-#
 # ## The spread over simulated trials
 #
-# A stand-in is one random draw, and it could agree with the paper by luck. So we draw many, with
-# 2 × 5-fold cross-validation each. Leave-one-out makes *d* erratic, so the traditional pipeline can
-# also stray far below zero.
+# A stand-in is one random draw, and it could agree with the paper by luck. So we draw many. The
+# traditional pipeline keeps its leave-one-out, and the others get 2 × 5-fold cross-validation.
+# Leave-one-out makes *d* erratic, so it can also stray far below zero.
 
 # %%
 with on_cluster(scheduler):
@@ -210,7 +214,7 @@ for ax, name in zip(panels, names, strict=True):
     ax.set(title=f"The size of {name}", xlabel="Cohen's d", ylabel="")
 show(
     one_legend(figure),
-    f"Quartiles and range of d in {trials} simulated trials each (2 × 5-fold). The truth is 0.",
+    f"Quartiles and range of d in {trials} simulated trials each. The truth is 0.",
 )
 means = spread.groupby(["trial", "pipeline"]).mean()
 d, rmse = means["cohens_d"], means.loc["Protect-AD", "rmse"]

@@ -33,14 +33,15 @@ import seaborn as sns
 from pai_adapt import evaluate_pai, fit_rule, simulate_trial
 from pai_adapt.notebook import say, show, show_agreement, show_table, start, verdict_text
 from pai_adapt.plots import BLUE, GREY, RED, WIDTH, one_legend
-from sklearn.linear_model import LinearRegression
+from scipy.special import softmax
+from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
 settings = start(globals(), patients=(100, 100_000), trials=(2, 10_000))
 
 # %% [markdown]
-# ## The idea
+# ## Step 1: model the difference
 #
 # Write the outcome as a prognosis $\mu(x)$ that all arms share, less a benefit $\tau(x)$ of arm B,
 # where $x$ are the predictors, $W$ is the arm received and $e$ is the chance of receiving B:
@@ -73,8 +74,8 @@ benefit = LinearRegression(fit_intercept=False).fit(X.mul(centred_arm, axis=0), 
 
 # %% [markdown]
 # The coefficients are those of $\tau$: the advantage of B on average, and its change per SD of each
-# predictor. The helper shrinks them, so it does not match exactly. In a trial this large, the
-# slopes of its predictions must come within half a point of ours.
+# predictor. The helper fits other terms too, so its slopes can be larger or smaller than ours. In a
+# trial this large, they must come within half a point.
 
 # %%
 advice = fit_rule(large.trial, "direct").recommend(large.table)
@@ -87,25 +88,12 @@ show_agreement(
 )
 
 # %% [markdown]
-# ## What the helper adds
+# ## Step 2: shrink it
 #
-# With $\tau$ in a model of its own, we can shrink it hard without shrinking the prognosis, and
-# leave the average effect alone. A trial of ordinary size needs that.
-#
-# We do not know the shape of $\tau$ in advance either. So no predictor is dropped, and the model
-# gets lines, bends, steps, each level of a category, products and pairs of conditions, the gap
-# between closely correlated scales, and the prognosis itself. A second pass tries a third
-# condition on the best pairs, and a smooth surface over the three leading predictors. The model
-# averages over two explanations: many small effects, as in ridge regression, and a few large ones
-# (Wang et al. 2020). Each is weighted by how well it accounts for the training data. If the data
-# clearly favour one effect for all, the rule gives everyone the better arm.
-#
-# A risk, or a time as a share of the horizon, is modelled on the log-odds scale, so no prediction
-# is impossible. There, a term may be only as large as the events behind it allow.
-#
-# ## One trial
-#
-# In this simulated trial the advantage of B jumps once anxiety sensitivity passes a cut-off.
+# A trial of ordinary size, with dozens of candidate predictors, cannot afford a free slope for
+# each. Here is a simulated one in which the advantage of B jumps once anxiety sensitivity passes a
+# cut-off. We standardise its numeric predictors, take out the prognosis, and keep 400 newcomers
+# aside, whose true advantages we know.
 
 # %%
 sizes = patients // 2, patients - patients // 2
@@ -113,31 +101,154 @@ design = {"n_predictors": 40, "missing": 0}
 effect = {"individual_sd": 4, "shape": "step"}
 simulated = simulate_trial(sizes, seed=[seed, 0], **effect, **design)
 newcomers = simulate_trial((200, 200), seed=[seed, 1], **effect, **design)
+true_advantage = newcomers.expected["A"] - newcomers.expected["B"]
+
+numbers = simulated.table[simulated.predictors].select_dtypes("number")
+X, new_X = ((t[list(numbers)] - numbers.mean()) / numbers.std() for t in (numbers, newcomers.table))
+y, given_b = simulated.table["hama_post"], simulated.table["arm"] == "B"
+residual = (y - cross_val_predict(RidgeCV(np.logspace(0, 4)), X, y, cv=5)).to_numpy()
+C = (given_b - given_b.mean()).to_numpy()
+
+# %% [markdown]
+# With $\tau$ in a model of its own, we can shrink it hard without shrinking the prognosis. Give
+# each slope a normal prior around 0, and the average effect a prior so wide that it is left alone.
+# That is ridge regression, and it has a closed form. It also yields each prediction's variance, and
+# the *evidence*: the log of how probable the data are under that prior.
+
+
+# %%
+def explain(terms, new_terms, prior_sd):
+    """The newcomers' advantages and their variances, and the evidence for these terms."""
+    D, new = (np.column_stack([np.ones(len(t)), t]) for t in (terms, new_terms))
+    D, sds = -C[:, None] * D, np.array([100] + [prior_sd] * (D.shape[1] - 1))
+    precision = D.T @ D / residual.var() + np.diag(1 / sds**2)
+    covariance = np.linalg.inv(precision)
+    slopes = covariance @ D.T @ residual / residual.var()
+    fit = slopes @ precision @ slopes - np.linalg.slogdet(precision).logabsdet
+    return {
+        "advantage": new @ slopes,
+        "variance": (new @ covariance * new).sum(axis=1),
+        "evidence": fit / 2 - np.log(sds).sum(),
+    }
+
+
+free, many_small = (explain(X, new_X, prior_sd) for prior_sd in (100, 0.5))
+
+# %% [markdown]
+# ## Step 3: offer other explanations
+#
+# Ridge regression expects many small effects. There may instead be one large one, along a line or
+# as a step, or none at all. Each of these is the same regression with other terms.
+
+# %%
+cuts = [(name, cut) for name in X for cut in X[name].quantile(np.arange(1, 10) / 10).unique()]
+explanations = {
+    "no moderator": [explain(X[[]], new_X[[]], 0)],
+    "many small effects": [many_small],
+    "one line": [explain(X[name], new_X[name], 3) for name in X],
+    "one step": [explain(X[name] > cut, new_X[name] > cut, 6) for name, cut in cuts],
+}
+
+# %% [markdown]
+# ## Step 4: let the data weigh them
+#
+# Each kind of explanation starts with a quarter of our belief, shared among its members. That
+# charges a step for having been picked from hundreds. Bayes' rule then multiplies each share by the
+# probability of the data, and we average the predictions by the result.
+
+# %%
+fits = pd.DataFrame(
+    {"kind": kind, "prior": 1 / 4 / len(members), **member}
+    for kind, members in explanations.items()
+    for member in members
+)
+fits["belief"] = softmax(np.log(fits["prior"]) + fits["evidence"])
+advantages, variances = np.stack(fits["advantage"]), np.stack(fits["variance"])
+averaged = fits["belief"].to_numpy() @ advantages
+
+# %%
+show_table(
+    100 * fits.groupby("kind", sort=False)[["prior", "belief"]].sum(),
+    "Belief in each kind of explanation, in per cent, before and after the simulated trial.",
+    digits=0,
+)
+
+# %% [markdown]
+# ## Step 5: an interval for each patient
+#
+# We are unsure of the slopes within each explanation, and unsure which explanation holds. The two
+# variances add up.
+
+# %%
+variance = fits["belief"].to_numpy() @ (variances + (advantages - averaged) ** 2)
+margin = 1.645 * np.sqrt(variance)
+
+# %% [markdown]
+# ## Beside the helper
+#
+# A rule gives B where the advantage is above 0. Because the truth is known, we can measure its
+# **regret**: the points that a patient loses, on average, by following it and not getting their
+# truly best arm. Zero is perfect.
+
+# %%
 rules = {name: fit_rule(simulated.trial, name, seed) for name in ["advanced", "direct"]}
+advice = {name: rule.recommend(newcomers.table) for name, rule in rules.items()}
+predicted = {
+    "free slopes": free["advantage"],
+    "ridge": many_small["advantage"],
+    "averaged": averaged,
+    **{
+        name: (each["predicted_A"] - each["predicted_B"]).to_numpy()
+        for name, each in advice.items()
+    },
+}
+regret = {name: newcomers.regret(1 * (values > 0)) for name, values in predicted.items()}
 
 # %% tags=["hide-input"]
-truth = (newcomers.expected["A"] - newcomers.expected["B"]).set_axis(newcomers.table["asi"])
-figure, panels = plt.subplots(1, 2, figsize=(WIDTH, 3.2), sharey=True)
-for ax, (name, rule) in zip(panels, rules.items(), strict=True):
-    advice = rule.recommend(newcomers.table)
-    ax.plot(
-        truth.index,
-        advice["predicted_A"] - advice["predicted_B"],
-        ".",
-        color=BLUE,
-        alpha=0.5,
-        label="predicted",
-    )
-    ax.plot(truth.sort_index(), color="black", linewidth=1.2, label="true")
-    ax.set(title=name, xlabel="Anxiety sensitivity")
-panels[0].set_ylabel("Advantage of B (points)")
+figure, panels = plt.subplots(2, 2, figsize=(WIDTH, 4.6), sharex=True, sharey=True)
+asi = newcomers.table["asi"].to_numpy()
+titles = {"ridge": "step 2", "averaged": "step 4", "advanced": "advanced", "direct": "direct"}
+for ax, (name, title) in zip(panels.flat, titles.items(), strict=True):
+    ax.plot(asi, predicted[name], ".", color=BLUE, alpha=0.5, label="predicted")
+    ax.plot(true_advantage.set_axis(asi).sort_index(), color="black", linewidth=1.2, label="true")
+    ax.set(title=title, xlabel="Anxiety sensitivity", ylabel="Advantage of B (points)")
+    ax.label_outer()
 show(one_legend(figure), "Predicted advantages for 400 new simulated patients.")
+
+ours = (true_advantage - averaged).abs() <= margin
+of_advised = true_advantage * np.where(advice["direct"]["recommended"] == "B", 1, -1)
+low, high = advice["direct"][["advantage_low", "advantage_high"]].to_numpy().T
+
+# %%
+say(f"""
+In this one trial, the regret is {regret["free slopes"]:.2f} points with free slopes,
+{regret["ridge"]:.2f} after step 2 and {regret["averaged"]:.2f} after step 4. The helper's direct
+pipeline has {regret["direct"]:.2f}, and the advanced one {regret["advanced"]:.2f}.
+
+Our 90% intervals are {2 * margin.mean():.1f} points wide on average, and hold the truth for
+{ours.mean():.0%} of the newcomers. The helper's are {(high - low).mean():.1f} wide, and hold it for
+{of_advised.between(low, high).mean():.0%}. The patients of one trial share its luck, so these
+shares swing widely; the [benchmarks](../../book/benchmarks.md#patients-intervals) average many.
+""")
+
+# %% [markdown]
+# The helper takes the same five steps, with more on offer:
+#
+# 1. Its prognosis is itself built by steps 2 to 4, and is fitted in turn with $\tau$.
+# 2. It tries several sizes of prior, and weighs them like the other explanations.
+# 3. It allows up to six large effects at once (Wang et al. 2020). Besides lines and steps, they may
+#    be bends, levels of a category, products, up to three conditions together, the gap between two
+#    correlated scales, or the prognosis itself. A smooth surface is a further explanation.
+# 4. If the data clearly favour no moderator, it gives everyone the better arm.
+# 5. Its intervals also allow for shapes that no term has, and for values that were filled in.
+#
+# A risk, or a time as a share of the horizon, is modelled on the log-odds scale, so no prediction
+# is impossible. There, a term may be only as large as the events behind it allow.
 
 # %% [markdown]
 # ## Many trials
 #
-# Because the truth is known, we can measure a rule's **regret**: the points that a patient loses,
-# on average, by following it and not getting their truly best arm. Zero is perfect.
+# One trial proves little. So we compare the two pipelines in many, for five kinds of effect.
 
 # %%
 kinds = {

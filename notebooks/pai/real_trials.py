@@ -58,10 +58,11 @@ opt = Trial.from_frame(
 )
 pipelines = ["traditional", "mixed", "advanced"]
 opt_results = compare_pipelines(opt, pipelines, 5, repeats, seed, n_jobs)
+how = f"Traditional is one run of leave-one-out; the others, means (SD) over {repeats} × 5 folds."
 
 # %%
 show_table(opt.flow[["patients"]].join(opt.attendance), "Patient flow in OPT.")
-show_table(paper_table(opt_results), f"OPT: means (SD) over {repeats} × 5 folds.")
+show_table(paper_table(opt_results), f"OPT. {how}")
 
 # %% tags=["hide-input"]
 advanced = opt_results["advanced"]
@@ -114,7 +115,7 @@ jobs = Trial.from_frame(
 jobs_results = compare_pipelines(jobs, pipelines, 5, repeats, seed, n_jobs)
 
 # %%
-show_table(paper_table(jobs_results), f"JOBS II: means (SD) over {repeats} × 5 folds.")
+show_table(paper_table(jobs_results), f"JOBS II. {how}")
 
 # %% [markdown]
 # With 1:1 allocation everyone has the same chance of landing in the "optimal" group. With 2:1,

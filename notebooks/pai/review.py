@@ -121,11 +121,20 @@ show_agreement(
     digits=0,
 )
 
-# %% [markdown]
-# The assessors were often milder than that, as the first exercise shows. These are their ratings.
+# %%
+say(f"""
+The assessors need not follow that. They rated this domain high in
+{(ratings["risk_outcome"] == "high").sum()} analyses, against the {sum(suggested == "high")} that
+the answers suggest. The first exercise shows where the gap comes from. These are their ratings.
+""")
 
 # %%
 show(plot_summary(probast.judge(ratings)), "The assessors' judgements, by domain.")
+show_table(
+    probast.QUESTIONS[["text"]].rename(lambda name: name.removeprefix("q")),
+    "The questions that head the next two figures, paraphrased.",
+    folded=True,
+)
 show(
     plot_traffic_lights(ratings.filter(regex="^q[123]")),
     "The answers on participants (1), predictors (2) and the outcome (3).",

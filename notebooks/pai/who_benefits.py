@@ -42,7 +42,6 @@ from pai_adapt import (
 )
 from pai_adapt.notebook import (
     effect_text,
-    effects_table,
     heterogeneity_text,
     say,
     show,
@@ -68,14 +67,25 @@ table["pancreatitis"] = 1 * (table["outcome"] == "yes")
 risks = table.groupby("rx")["pancreatitis"].mean()
 difference = risks["indomethacin"].round(4) - risks["placebo"].round(4)
 
-predictors = "site,age,risk,gender,sod,pep,recpanc,psphinc,precut,difcan"
+in_words = {
+    "risk": "risk score",
+    "sod": "sphincter dysfunction",
+    "pep": "earlier pancreatitis after endoscopy",
+    "recpanc": "recurrent pancreatitis",
+    "psphinc": "pancreatic sphincterotomy",
+    "precut": "precut sphincterotomy",
+    "difcan": "difficult cannulation",
+}
+table = table.rename(columns=in_words)
+predictors = ["site", "age", "gender", *in_words.values()]
 roles = {"outcome": "pancreatitis", "treatment": "rx", "control": "placebo", "better": "lower"}
 trial = Trial.from_frame(table, predictors=predictors, **roles)
 result = evaluate_pai(trial, repeats=repeats, seed=seed, n_jobs=n_jobs)
 np.testing.assert_allclose(result.effects["mean"], risks[trial.arms])
 
-# %%
-show_table(effects_table(result), "Pancreatitis by arm.", 3)
+# %% tags=["remove-input"]
+headings = {"n": "patients", "events": "events", "mean": "risk"}
+show_table(result.effects[list(headings)].rename(columns=headings), "Pancreatitis by arm.", 3)
 say(f"""
 By counting, the difference is {risks["indomethacin"]:.4f} − {risks["placebo"]:.4f} =
 {difference:.4f}.
@@ -95,8 +105,9 @@ precision.
 # The largest of several such scores is large by chance. To see how large, shuffle the arms.
 
 # %%
-residuals = smf.ols("pancreatitis ~ rx + risk + site", table).fit().resid.to_numpy()
-X = pd.get_dummies(table[predictors.split(",")].drop(columns="site"), drop_first=True, dtype=float)
+residuals = smf.ols("pancreatitis ~ rx + Q('risk score') + site", table).fit().resid.to_numpy()
+X = pd.get_dummies(table[predictors].drop(columns="site"), drop_first=True, dtype=float)
+X.columns = X.columns.str.removesuffix("_yes")
 X -= X.mean()
 treated = (table["rx"] == "indomethacin").to_numpy()
 
@@ -117,9 +128,9 @@ observed = scores(treated).abs()
 
 # %%
 modifiers = evaluate_pai(trial, repeats=1, n_jobs=1).modifiers
-helper = stats.norm.isf(modifiers.loc["pep", "p"] / 2)
+helper = stats.norm.isf(modifiers.loc[in_words["pep"], "p"] / 2)
 show_agreement(
-    {"earlier pancreatitis (pep)": (observed["pep_yes"], helper)},
+    {in_words["pep"]: (observed[in_words["pep"]], helper)},
     "The largest score, in standard errors.",
     digits=2,
     tolerance=0.3,
@@ -127,9 +138,13 @@ show_agreement(
 
 # %%
 say(f"""
-The largest score is {observed.max():.2f}, for `{observed.idxmax()}`. Shuffled arms give one
-as large {np.mean(by_chance >= observed.max()):.0%} of the time: that is its *p*-value, adjusted for
-the search. The helper's test also tries steps, pairs of predictors and baseline risk.
+The largest score is {observed.max():.2f}, for {observed.idxmax()}. Shuffled arms give one as large
+{np.mean(by_chance >= observed.max()):.0%} of the time: that is its *p*-value, adjusted for the
+search. The helper adjusts in the same way, and its value for that predictor is
+{result.modifiers.loc[observed.idxmax(), "p_adjusted"]:.2f}, at the right of the figure below.
+
+The helper also asks one global question: does the effect differ in any way at all? That test tries
+steps, pairs of predictors and baseline risk too, so it has a *p*-value of its own:
 
 > {heterogeneity_text(result)}
 """)
@@ -137,13 +152,15 @@ the search. The helper's test also tries steps, pairs of predictors and baseline
 # %% tags=["hide-input"]
 show(
     plot_modifiers(result),
-    "How the risk difference changes with each predictor, with 95% intervals.",
+    "How the risk difference changes with each predictor, with 95% intervals. The p-values are "
+    "adjusted for the search among predictors; the intervals are not.",
 )
 
 # %% [markdown]
 # The scale matters. A treatment that halves everyone's odds prevents more events where there are
-# more to prevent. So we also look by quarter of baseline risk, predicted for each patient by a
-# model that did not see them.
+# more to prevent. So we also look by quarter of *baseline risk*. That is not the *risk score* in
+# the figure above, which the trial recorded and which is only one predictor. It is each patient's
+# chance of pancreatitis, predicted from all the predictors by a model that did not see them.
 
 # %% tags=["hide-input"]
 show(

@@ -351,10 +351,9 @@ with report.fold("Decision curves and differences"):
     for k, (name, rival) in enumerate(rivals.items(), 1):
         ax = marked(plots.plot_difference(leads[name], models=models))
         report.figure(ax, f"difference_{k}", f"Paired differences from {rival}, with {shading}.")
-    report.table(
-        ranges.set_index("best").map(percent).set_axis(["from", "to"], axis=1),
-        "The highest estimate, by threshold. A short run is usually chance.",
-    )
+    runs = ranges.set_index("best").map(percent).set_axis(["from", "to"], axis=1)
+    caution = " A short run is usually chance." if len(runs) > 1 else ""
+    report.table(runs, f"The highest estimate, by threshold.{caution}")
 report.csv(differences=pd.concat(versus(grid, reference=name, band=True) for name in rivals))
 
 

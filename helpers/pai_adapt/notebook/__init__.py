@@ -15,7 +15,6 @@ from .risk_text import metrics_table as metrics_table
 from .risk_text import percent as percent
 from .risk_text import risk_digits as risk_digits
 from .settings import start as start
-from .treatment_tables import effects_table as effects_table
 from .treatment_tables import paper_table as paper_table
 from .treatment_tables import results_table as results_table
 from .treatment_text import effect_text as effect_text

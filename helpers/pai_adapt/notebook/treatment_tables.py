@@ -9,22 +9,6 @@ from pai_adapt.pai.result import PaiResult
 from pai_adapt.plots.style import number
 
 
-def effects_table(result: PaiResult) -> pd.DataFrame:
-    """`result.effects` for print."""
-    names = {
-        "n": "patients",
-        "sd": "SD",
-        "event_free": "event-free at the horizon",
-        "effect": "adjusted effect",
-        "low": "95% low",
-        "high": "95% high",
-    }
-    table = result.effects.drop(columns=["p", "adjusted_mean", "nnt"], errors="ignore")
-    if "event_free" in table:
-        table["event_free"] = table["event_free"].map("{:.1%}".format)
-    return table.assign(effect=table["effect"].where(table["low"].notna())).rename(columns=names)
-
-
 def results_table(result: PaiResult) -> pd.DataFrame:
     """For a journal: each arm's outcome, every pair's effect sizes, and the gain."""
     trial, digits, rows = result.trial, result.trial.digits, {}
