@@ -11,7 +11,7 @@ from pai_adapt.errors import require_choice
 if TYPE_CHECKING:
     import pandas as pd
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "_sources" if (PACKAGE / "_sources").is_dir() else PACKAGE.parents[1]
 REPORTS = {
