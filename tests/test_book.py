@@ -201,6 +201,7 @@ def test_editing_one_chapter_executes_it_alone(built, root, tmp_path, capsys):
     executed = [line for line in capsys.readouterr().err.splitlines() if "Executed" in line]
     assert executed == ["Executed notebooks/adapt/ct"]
     assert "A new paragraph." in (html / "notebooks/adapt/ct.html").read_text(encoding="utf-8")
+    assert '"missing data"' in (html / "searchindex.js").read_text(encoding="utf-8")
 
 
 def test_a_build_never_replaces_other_files(tmp_path):

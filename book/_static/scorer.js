@@ -17,5 +17,6 @@ Search.htmlToText = (html, anchor) => {
   const page = new DOMParser().parseFromString(html, "text/html");
   const hidden = ".cell_input, .highlight, .math, svg, summary, .bd-header-article, .onlyprint";
   for (const part of page.querySelectorAll(hidden)) part.remove();
+  for (const cell of page.querySelectorAll("caption, th, td")) cell.append(" ");
   return wholeText(page.documentElement.outerHTML, anchor);
 };

@@ -156,7 +156,9 @@ def cox_risks(receptor: bool) -> pd.Series:
     def design(patients: pd.DataFrame) -> np.ndarray:
         size, nodes = patients["size"], np.log(patients["nodes"])
         terms = [size > 20, size > 50, nodes, patients["grade"] == 3]
-        return np.column_stack(terms + [np.log1p(patients["pgr"])] * receptor)
+        if receptor:
+            terms.append(np.log1p(patients["pgr"]))
+        return np.column_stack(terms)
 
     fit = PHReg(rotterdam["days"], design(rotterdam), rotterdam["status"]).fit()
     hazard = fit.baseline_cumulative_hazard_function[0](horizon)

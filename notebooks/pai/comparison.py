@@ -4,7 +4,7 @@
 #     quick:
 #       repeats: 3
 #       trials: 4
-#     seconds: 45
+#     seconds: 70
 #   kernelspec:
 #     display_name: Python 3
 #     language: python

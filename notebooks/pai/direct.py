@@ -4,7 +4,7 @@
 #     quick:
 #       repeats: 2
 #       trials: 3
-#     seconds: 20
+#     seconds: 60
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -197,11 +197,9 @@ predicted = {
     "free slopes": free["advantage"],
     "ridge": many_small["advantage"],
     "averaged": averaged,
-    **{
-        name: (each["predicted_A"] - each["predicted_B"]).to_numpy()
-        for name, each in advice.items()
-    },
 }
+for name, table in advice.items():
+    predicted[name] = (table["predicted_A"] - table["predicted_B"]).to_numpy()
 regret = {name: newcomers.regret(1 * (values > 0)) for name, values in predicted.items()}
 
 # %% tags=["hide-input"]
@@ -227,8 +225,9 @@ pipeline has {regret["direct"]:.2f}, and the advanced one {regret["advanced"]:.2
 
 Our 90% intervals are {2 * margin.mean():.1f} points wide on average, and hold the truth for
 {ours.mean():.0%} of the newcomers. The helper's are {(high - low).mean():.1f} wide, and hold it for
-{of_advised.between(low, high).mean():.0%}. The patients of one trial share its luck, so these
-shares swing widely; the [benchmarks](../../book/benchmarks.md#patients-intervals) average many.
+{of_advised.between(low, high).mean():.0%}. Ours assume that the true shape is on our short
+list, as it is here. The patients of one trial share its luck, so these shares swing widely; the
+[benchmarks](../../book/benchmarks.md#patients-intervals) average many.
 """)
 
 # %% [markdown]
@@ -304,9 +303,11 @@ in {fallback["direct"]:.0%} of trials, and advanced in {fallback["advanced"]:.0%
 result = evaluate_pai(simulated.trial, "direct", repeats=repeats, seed=seed, n_jobs=n_jobs)
 advice = rules["direct"].recommend(newcomers.table.head(4))
 
-# %%
+# %% tags=["remove-input"]
 shown = ["recommended", "advantage", "advantage_low", "advantage_high"]
 show_table(advice[shown], "Four new simulated patients, with 90% intervals, in HAM-A points.", 1)
+
+# %%
 say(f"> {verdict_text(result)}")
 
 # %% [markdown]

@@ -4,7 +4,7 @@
 #     quick:
 #       forest_repeats: 1
 #       repeats: 2
-#     seconds: 70
+#     seconds: 60
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -22,7 +22,7 @@
 # %% tags=["parameters"]
 individual_sd: float = 0.0  # how much the advantage differs between patients, in points
 repeats: int = 100  # repetitions of 5-fold cross-validation
-forest_repeats: int = 100  # the same for the forest, which takes longest
+forest_repeats: int = 20  # the same for the forest, which is slow
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
 scheduler: str = ""  # the address of a Dask scheduler to run on
@@ -107,7 +107,11 @@ for index, parts in scales.groupby("index", sort=False):
 # *t* test without the assumption of equal variances.
 
 # %%
-show_table(paper_table(results), "Simulated stand-in: means (SD) over repetitions.")
+show_table(
+    paper_table(results),
+    f"Simulated stand-in: means (SD) over {repeats} repetitions, or {forest_repeats} for the "
+    "forest.",
+)
 
 # %% tags=["hide-input"]
 summaries = pd.DataFrame({name: result.measures for name, result in results.items()}).T

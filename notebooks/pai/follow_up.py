@@ -8,7 +8,7 @@
 #     - missing data
 #     - censoring
 #     - competing events
-#     seconds: 25
+#     seconds: 10
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -245,7 +245,7 @@ made_up = usual_analyses(useless, ["bdi_2m", "bdi_8m"]) | {"helper": average_eff
 figure, panels = plt.subplots(2, 1, figsize=(WIDTH, 4), sharex=True)
 titles = ["BtheB (real)", "No effect (simulated)"]
 for ax, title, effects in zip(panels, titles, [real, made_up], strict=True):
-    plot_intervals(pd.DataFrame(effects).T, "Therapy minus TAU (BDI points)", ax).set_title(title)
+    plot_intervals(pd.DataFrame(effects).T, "Effect (BDI points)", ax).set_title(title)
     ax.label_outer()
 show(figure, "The effect at eight months, with 95% intervals. Below 0 favours the therapy.")
 

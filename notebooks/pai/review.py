@@ -123,9 +123,9 @@ show_agreement(
 
 # %%
 say(f"""
-The assessors need not follow that. They rated this domain high in
-{(ratings["risk_outcome"] == "high").sum()} analyses, against the {sum(suggested == "high")} that
-the answers suggest. The first exercise shows where the gap comes from. These are their ratings.
+The assessors need not follow that. The answers suggest a high risk in this domain for
+{sum(suggested == "high")} analyses, and they rated it high for
+{(ratings["risk_outcome"] == "high").sum()}. The first exercise shows where the gap comes from. These are their ratings.
 """)
 
 # %%

@@ -66,7 +66,11 @@ def build_book(
     for name in Parallel(n_jobs, batch_size=1, return_as="generator_unordered")(calls):
         print(f"Executed {name.as_posix()}", file=sys.stderr)
 
-    _stage(stage, dict(_sources(root, folders, theme)), environment)
+    # Every page is rendered afresh, since Sphinx forgets the search entries of those that are not.
+    shutil.rmtree(stage, ignore_errors=True)
+    for name, content in _sources(root, folders, theme):
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).write_bytes(content)
     print("Rendering", file=sys.stderr)
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
     rendered = subprocess.run(
@@ -137,14 +141,3 @@ def _sources(
         for option, (_, default, meaning) in report_parameters(report).items():
             rows.append(f"| `{option}` | {f'`{default}`' if default else ''} | {meaning} |")
         yield Path("book", f"_{report}_parameters.txt"), "\n".join(rows).encode()
-
-
-def _stage(stage: Path, sources: dict[Path, bytes], environment: str) -> None:
-    """Write only what differs, so that only those pages are rendered again."""
-    layout = stage / fingerprint([], environment, sorted(sources))
-    if not layout.exists():
-        shutil.rmtree(stage, ignore_errors=True)
-    for name, content in (sources | {layout: b""}).items():
-        if not (stage / name).exists() or (stage / name).read_bytes() != content:
-            (stage / name).parent.mkdir(parents=True, exist_ok=True)
-            (stage / name).write_bytes(content)
