@@ -131,7 +131,8 @@ ROWS = [
     ],
     *[
         (
-            f"differences with bands, 20,000 rows, {count:,} thresholds{', event times' * timed}",
+            f"differences with bands, 20,000 rows, {count:,} thresholds"
+            + (", event times" if timed else ""),
             thresholds,
             count,
             timed,

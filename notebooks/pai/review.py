@@ -125,7 +125,8 @@ show_agreement(
 say(f"""
 The assessors need not follow that. The answers suggest a high risk in this domain for
 {sum(suggested == "high")} analyses, and they rated it high for
-{(ratings["risk_outcome"] == "high").sum()}. The first exercise shows where the gap comes from. These are their ratings.
+{(ratings["risk_outcome"] == "high").sum()}.
+The first exercise shows where the gap comes from. These are their ratings.
 """)
 
 # %%

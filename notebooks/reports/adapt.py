@@ -233,9 +233,12 @@ conclusion = " ".join([conclusion, *faults])
 
 # %%
 n, n_left_out, risk = curve.loc[0, ["n", "n_left_out", "prevalence"]]
+complete = pd.concat([models, y, *(design[role] for role in roles)], axis=1).notna().all(axis=1)
+if time:
+    complete &= design["time"].notna()
 units, source = "patients", "as stated" if prevalence else "observed"
 if cluster:
-    units = f"rows in {design['cluster'].nunique():,} clusters ({cluster})"
+    units = f"rows in {design['cluster'][complete].nunique():,} clusters ({cluster})"
 if time:
     source = f"by {horizon:g} {time_unit}" if time_unit else f"by time {horizon:g}"
 cohort = (
@@ -411,6 +414,11 @@ clauses = {
     "harm": f"Test harms were subtracted ({harm}).",
     "cluster": "All intervals were cluster-robust.",
 }
+if time:
+    early = complete & (design["time"] < horizon)
+    endings = endings_table(y, early, event or None, censored or None)
+    if not endings.query("`read as` == 'censored'")["before the horizon"].any():
+        clauses["time"] = "Nobody was censored before the horizon."
 methods = [
     cohort,
     "Models were scored by observed ADAPT (after Lee and Wu 2016) and net benefit, counting a risk "
@@ -425,5 +433,5 @@ with report.fold("For the manuscript"):
     report.text(" ".join(methods))
     report.reading_notes(table, [y.name, cluster])
     if time:
-        report.table(endings_table(y, event or None, censored or None), "How follow-up ended.")
+        report.table(endings, "How follow-up ended.")
 report.save()

@@ -67,7 +67,7 @@ else:
     report.text("These data are simulated. No files were given.")
 
 trial = saved.trial_in(table, **settings.taken_by(Trial.from_frame))
-patients = saved.patients_in(table)
+patients = saved.patients_in(table, id)
 advice = saved.recommend(patients, accept)
 
 # %% [markdown]

@@ -272,7 +272,7 @@ def dropped_text(result):
 
 def state_the_equation():
     report.text(
-        "The apply command follows the full rule, which is too long to print. For a short form, "
+        "The full rule, which gives the advice, is too long to print. For a short form, "
         f"multiply each term by its weight and add up, to get an arm's advantage over {first!r}. "
         f"Give the arm with the largest, or {first!r} if none is above 0. A term in square "
         "brackets is 1 if true and 0 if not. Worked from these numbers, the short form gives the "
@@ -305,7 +305,7 @@ with report.fold("The rule" if one_arm or result.verdict == "helps" else title):
         state_the_equation()
     try:
         report.file("rule.json", rule.to_json())
-        report.text("The rule is saved in rule.json.")
+        report.text("The whole rule is saved in rule.json, and the apply command follows that.")
     except InputError as refusal:  # A forest cannot be written down.
         report.text(str(refusal))
     report.text(dropped_text(result))

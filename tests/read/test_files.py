@@ -287,3 +287,19 @@ def test_where_keeps_rows_and_counts_the_rest(read):
     for where, message in {"visit=3": "Unknown value", "visit": "like site=A"}.items():
         with pytest.raises(InputError, match=message):
             read(text, where=where)
+
+
+@pytest.mark.parametrize(
+    ("labels", "last", "kept"),
+    [
+        (["Partial"] * 5 + ["Total"] * 4, "Total,A,1", 10),
+        (["Poor", "Average", "Good"] * 3, "average,,1", 10),
+        (["Partial"] * 9, "Total,A,1", 10),
+        (["Partial"] * 9, "Total,,9", 9),
+        ([f"P{k}" for k in range(9)], "Total,9,9", 9),
+    ],
+)
+def test_a_patient_is_not_taken_for_a_row_of_totals(tmp_path, labels, last, kept):
+    rows = ["first,arm,y", *(f"{label},A,1" for label in labels), last]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    assert len(read_table(tmp_path / "t.csv")) == kept

@@ -214,6 +214,17 @@ def test_each_clause_of_the_methods_needs_its_setting(run_report, data):
     assert "by 1825 days" in full.text
 
 
+def test_the_methods_count_only_what_was_analysed(run_report, data):
+    table = data[:600].assign(
+        clinic=data.index[:600] % 20, days=np.where(data["y"], 100, 500)[:600]
+    )
+    table["new"] = table["new"].where(table["clinic"] < 15)
+    options = {"cluster": "clinic", "missing": "drop", "time": "days", "horizon": 365}
+    text = run_report("adapt", data=table, outcome="y", risks="new", **options).text
+    assert "450 rows in 15 clusters" in text
+    assert "Nobody was censored" in text and "pseudo-values" not in text
+
+
 def test_only_three_rivals_are_named(data):
     for count, summed_up in [(4, False), (5, True)]:
         risks = {f"m{k}": data["new"] ** (1 + k / 9) for k in range(count)}

@@ -282,9 +282,18 @@ def test_repeated_visits(run_report):
         assert list(advised.csv("recommendations")["advantage"]) == approx(
             list(expected["advantage"])
         )
+    renamed = {
+        "rule": str(ran.folder / "rule.json"),
+        "data": long.rename(columns={"rownames": "who"}),
+    }
+    assert run_report("apply", id="who", **renamed).summary["n_patients"] == 100
+    with pytest.raises(InputError, match="several visits.*id="):
+        run_report("apply", **renamed | {"data": renamed["data"].drop(columns="treatment")})
 
 
-def test_a_second_trial_that_shares_patients_with_the_first_stops(run_report, table):
+@pytest.mark.parametrize("spell", [str.upper, str.lower])
+def test_a_second_trial_that_shares_patients_with_the_first_stops(run_report, table, spell):
     others = simulate_trial((100, 100), individual_sd=7, n_predictors=12, seed=1).table
+    second = pd.concat([others, table[:20]]).assign(arm=lambda rows: rows["arm"].map(spell))
     with pytest.raises(InputError, match="20 patients of the second trial"):
-        run_report("pai", data=table, validation_data=pd.concat([others, table[:20]]), **ROLES)
+        run_report("pai", data=table, validation_data=second, **ROLES)

@@ -94,10 +94,13 @@ def metrics_table(metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(cells, list(METRICS.values()))
 
 
-def endings_table(outcome: pd.Series, event: Names, censored: Names) -> pd.DataFrame:
-    """How each label of a time-to-event outcome is read, and in how many rows."""
+def endings_table(
+    outcome: pd.Series, early: pd.Series, event: Names, censored: Names
+) -> pd.DataFrame:
+    """How each label of a time to event is read, with its rows in all and among the `early`."""
     meanings = pd.Series(read_endings(outcome, event, censored)).map(MEANINGS)
-    counts = as_labels(outcome).value_counts().to_frame("rows")
+    counts = early.groupby(as_labels(outcome), observed=True).agg(["size", "sum"])
+    counts.columns = ["rows", "before the horizon"]
     parts = {meaning: pool_rare(rows, []) for meaning, rows in counts.groupby(meanings)}
     return pd.concat(parts, names=["read as", "ending"])
 

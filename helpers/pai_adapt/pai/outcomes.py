@@ -115,12 +115,19 @@ class Outcome:
             marks = history.notna() if earlier else final.notna().to_frame(SEEN)
         return FollowUp(table, history.iloc[:, -1].rename(self.name), history, marks)
 
-    def new_patients(self, table: pd.DataFrame) -> pd.DataFrame:
+    def new_patients(self, table: pd.DataFrame, id: str | None) -> pd.DataFrame:
         """A row for each patient, also if the file is as long as the trial's was."""
         visit = self.options.get("visit")
-        if not (self.id and visit and len(columns.present_in(table, [self.id, visit])) == 2):
+        if not visit or not columns.present_in(table, [visit]):
             return table
-        return visits.baseline_rows(table, self.id, visit, self.options.get("visits"))
+        if ids := columns.present_in(table, [name for name in (id, self.id) if name]):
+            return visits.baseline_rows(table, ids[0], visit, self.options.get("visits"))
+        if columns.get_column(table, visit).nunique() > 1:
+            raise InputError(
+                f"Column {visit!r} holds several visits, but there is no column {self.id!r}. Name "
+                "the one that identifies patients with id=."
+            )
+        return table
 
     def is_recorded_in(self, table: pd.DataFrame) -> bool:
         """Whether any patient in a later file has reached the visit that counts."""
@@ -128,13 +135,8 @@ class Outcome:
             return True
         if not columns.present_in(table, [visit]):
             return False
-        return (
-            find(
-                [self.options["at"]],
-                list(as_labels(columns.get_column(table, visit)).cat.categories),
-            )[0]
-            >= 0
-        )
+        held = list(as_labels(columns.get_column(table, visit)).cat.categories)
+        return find([self.options["at"]], held)[0] >= 0
 
     def require_follow_up(self, history: pd.DataFrame, arm: str) -> None:
         """Refuse one arm's follow-up if it is too thin."""

@@ -236,7 +236,7 @@ class PaiResult:
         return np.array([np.bincount(arm, minlength=n_arms) for arm in chosen]) / len(self.trial)
 
     def _paper_metrics(self, run: HeldOut) -> dict[Key, float]:
-        """Among the patients with an outcome. For censored times, those would be a biased part."""
+        """Among the patients with an outcome; for times, among all, by their pseudo-values."""
         trial, loss = self.trial, run.loss
         if not isinstance(trial.kind, TimeToEvent):
             loss = trial.sign * trial.outcome.to_numpy() + trial.cost[trial.arm]

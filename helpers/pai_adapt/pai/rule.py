@@ -27,7 +27,7 @@ from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column
 from pai_adapt.read.codes import is_code
-from pai_adapt.read.labels import find, same_label
+from pai_adapt.read.labels import same_label
 from pai_adapt.read.patients import hash_rows
 
 # Events this many times faster or slower suggest other units. Weeks and months differ by 4.3.
@@ -115,9 +115,12 @@ class Rule:
         fit, trial = FoldFit.of(self.fitted, X, predicted), replace(trial, cost=self.fitted.cost)
         return PaiResult(trial, [run], [fit], Pipeline(self.fitted.model), seed)
 
-    def patients_in(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A row for each patient of a later file, which may be as long as the trial's was."""
-        return self.kind.new_patients(table)
+    def patients_in(self, table: pd.DataFrame, id: str | None = None) -> pd.DataFrame:
+        """A row for each patient of a later file, which may be as long as the trial's was.
+
+        `id` is the column that identifies patients, if it has another name there.
+        """
+        return self.kind.new_patients(table, id)
 
     def trial_in(self, table: pd.DataFrame, **changes: Any) -> Trial | None:
         """A later file read as the rule's own trial was; None if it has no arms or outcomes.
@@ -171,7 +174,7 @@ class Rule:
 
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:
         require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
-        if list(find(trial.arms, self.arms)) != list(range(len(self.arms))):
+        if not trial.has_arms(self.arms):
             raise InputError(
                 f"The second trial's arms are {listing(trial.arms)}, but the rule chooses among "
                 f"{listing(self.arms)}. Give the arms the same labels and the same control."

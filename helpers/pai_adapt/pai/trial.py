@@ -25,7 +25,7 @@ from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare
 from pai_adapt.read.columns import Label, Names
 from pai_adapt.read.files import UNSELECTED
-from pai_adapt.read.labels import as_labels, find, same_label
+from pai_adapt.read.labels import as_labels, find, position_of, same_label
 from pai_adapt.read.patients import (
     refuse_imputed_rows,
     refuse_patients_as_clusters,
@@ -170,7 +170,7 @@ class Trial:
         id = id and columns.get_column(table, id).name
         cluster = cluster and columns.get_column(table, cluster).name
         kind = kind_of(table, outcome, id, measurement)
-        kind.sign(better)
+        kind.sign(better)  # Refuses a word that does not fit this kind.
         if kind.name == treatment:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         accepted, source = columns.match_columns(table, accept), table[kind.name]
@@ -300,9 +300,13 @@ class Trial:
         }
         return "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 
+    def has_arms(self, arms: list[str]) -> bool:
+        """Whether these are its arms, in its order, however they are spelt."""
+        return list(find(self.arms, arms)) == list(range(len(arms)))
+
     def require_other_patients(self, second: "Trial") -> None:
         """Stop if a second trial with the same arms shares patients with this one."""
-        if second.arms == self.arms:
+        if second.has_arms(self.arms):
             rows = (
                 np.column_stack([self.codebook.encode(each.predictors), each.arm, each.history])
                 for each in (self, second)
@@ -378,29 +382,20 @@ def _read_cost(cost: Mapping[Label, float] | Names, arms: list[str]) -> np.ndarr
     )
     amounts = np.zeros(len(arms))
     for arm, _, amount in (str(entry).rpartition(":") for entry in entries):
-        position = _position(arm, arms, "arm in cost, written as arm:amount:")
+        position = position_of(arm, arms, "arm in cost, written as arm:amount:")
         amounts[position] = columns.as_numbers(pd.Series([amount], name="cost")).fillna(-1).item()
     if (amounts < 0).any():
         raise InputError("A cost is a burden of 0 or more, whichever direction is better.")
     return amounts
 
 
-def _position(arm: Label, arms: list[str], what: str) -> int:
-    """Where an arm is among the arms, however it is spelt."""
-    (position,) = find([arm], arms)
-    if position < 0:
-        require_choice(arm, arms, what)
-    return position
-
-
 def _choose_arms(recorded: pd.Series, arms: Names, control: Label | None) -> pd.Series:
     known = sorted(recorded.dropna().unique(), key=same_label)
-    found = find(wanted := columns.as_list(arms) or known, known)
-    for arm in np.array(wanted, dtype=object)[found < 0]:
-        require_choice(arm, known, f"arm in column {recorded.name!r}:")
-    compared = [known[k] for k in sorted(set(found))]
+    what = f"arm in column {recorded.name!r}:"
+    wanted = {position_of(arm, known, what) for arm in columns.as_list(arms) or known}
+    compared = [known[k] for k in sorted(wanted)]
     if control is not None:
-        compared.insert(0, compared.pop(_position(control, compared, "control arm")))
+        compared.insert(0, compared.pop(position_of(control, compared, "control arm")))
     if not 2 <= len(compared) <= MAX_ARMS:
         raise InputError(
             f"Column {recorded.name!r} must hold 2 to {MAX_ARMS} arms, but holds {len(compared)}: "

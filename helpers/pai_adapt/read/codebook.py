@@ -152,9 +152,7 @@ class Column:
         if self.kind == "number":
             codes.refuse_undeclared(pd.Series(values, rows, name=self.name), self.spread[::4])
         if self._has_other_codes(known):
-            refuse_suspect(
-                self.name, f"is not coded as in the trial ({listing(self.levels)}). Recode it"
-            )
+            self._refuse_coding()
         if not self.levels and self.spread and len(known) > 2 and self._has_other_units(known):
             refuse_suspect(
                 self.name,
@@ -168,9 +166,11 @@ class Column:
         if self.kind == "category" and self.levels and np.mean(values < 0) > 0.5:
             theirs = as_labels(columns.get_column(table, self.name)).cat.categories
             if all(map(str.isdigit, theirs)) != all(map(str.isdigit, self.levels)):
-                refuse_suspect(
-                    self.name, f"is not coded as in the trial ({listing(self.levels)}). Recode it"
-                )
+                self._refuse_coding()
+
+    def _refuse_coding(self) -> None:
+        problem = f"is not coded as in the trial ({listing(self.levels)}). Recode it"
+        refuse_suspect(self.name, problem)
 
     def _has_other_codes(self, known: np.ndarray) -> bool:
         """New values are honest, as of other sites, unless they stand in place of an answer."""

@@ -83,11 +83,20 @@ def _first_note(grid: _Grid, heads: list[int]) -> int:
     n_filled = np.append(grid.n_filled, 0)
     last_wide = np.flatnonzero(n_filled > 1)[-1] if n_filled[heads[0]] > 1 else len(n_filled) - 1
     first = int(last_wide + np.argmin(n_filled[last_wide:]))
-    while first > heads[-1] + 2:
-        if not re.fullmatch(TOTAL, next(filter(None, grid.row(first - 1)), "")):
-            break
+    while first > heads[-1] + 2 and _is_total(grid, first - 1, heads[-1]):
         first -= 1
     return first
+
+
+def _is_total(grid: _Grid, row: int, header: int) -> bool:
+    """A patient too may have had a "total" operation, but shares some word with those above."""
+    cells, above = grid.row(row), np.arange(header + 1, row)
+    if not re.fullmatch(TOTAL, next(filter(None, cells), "")):
+        return False
+    words = {k: cell.lower() for k, cell in enumerate(cells) if cell and not is_number(cell)}
+    return not any(
+        word in pc.utf8_lower(grid.column(k, above)).to_pylist() for k, word in words.items()
+    )
 
 
 def _header_rows(top: dict[int, list[str]], words: Collection[str]) -> list[int]:

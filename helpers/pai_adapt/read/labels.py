@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import refuse_rows, refuse_suspect
+from pai_adapt.errors import refuse_rows, refuse_suspect, require_choice
 
 # "None" is absent on purpose: it is a common name for an arm or a category.
 MISSING_WORDS = frozenset({"", ".", "na", "n/a", "nan", "<na>", "#n/a", "#null!", "null"})
@@ -79,6 +79,14 @@ def find(values: Iterable[object], levels: Sequence[object]) -> np.ndarray:
     keys = answers([*levels, *values])
     found.append(_unique_places(keys[len(levels) :], keys[: len(levels)]))
     return np.select([each >= 0 for each in found], found, -1)
+
+
+def position_of(value: object, levels: Sequence[object], what: str) -> int:
+    """Where a value that must be among the levels is, however it is spelt."""
+    (position,) = find([value], levels)
+    if position < 0:
+        require_choice(value, levels, what)
+    return position
 
 
 def _unique_places(keys: list[str], known: list[str]) -> np.ndarray:

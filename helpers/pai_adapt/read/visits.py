@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pai_adapt.errors import InputError, listing, refuse_rows, require_choice
+from pai_adapt.errors import InputError, listing, refuse_rows
 from pai_adapt.read import columns
-from pai_adapt.read.labels import as_labels, find, same_label
+from pai_adapt.read.labels import as_labels, position_of, same_label
 
 MAX_VISITS = 30
 DAYS = {
@@ -53,8 +53,7 @@ def widen(
     """
     patient, when = _patients_and_visits(table, id, visit)
     screening, order = _schedule(when, declared)
-    (last,) = find([at], order)
-    require_choice(order[last] if last >= 0 else at, order[1:], "later visit for at:")
+    last = 1 + position_of(at, order[1:], "later visit for at:")
     used = when.isin([*screening, *order[: last + 1]])
     twice = pd.concat([patient, when], axis=1).duplicated() & used
     refuse_rows(when, twice, "is there twice for one patient. Keep one row")
@@ -116,8 +115,7 @@ def _schedule(when: pd.Series, declared: columns.Names) -> tuple[list[str], list
     """The visits before the baseline, and those from it on. Unscheduled ones are in neither."""
     names = list(when.cat.remove_unused_categories().cat.categories)
     if wanted := columns.as_list(declared):
-        for name, place in zip(wanted, found := find(wanted, names), strict=True):
-            require_choice(names[place] if place >= 0 else name, names, f"visit in {when.name!r}:")
+        found = [position_of(name, names, f"visit in {when.name!r}:") for name in wanted]
         names = [names[place] for place in dict.fromkeys(found)]
     else:
         names = [name for name in names if not re.search("unsched|unplanned", same_label(name))]

@@ -98,7 +98,7 @@ class DirectModel(Model):
         self, design: Design, y: np.ndarray, precision: np.ndarray, search: bool
     ) -> np.ndarray:
         """Each patient's prognosis. Standardised, it becomes the design's last column."""
-        earlier = self.prognosis_ if self.benefits_ else None
+        earlier = self.prognosis_ if self.benefits_ else None  # The first pass has neither part.
         self.prognosis_: Part = design.solve(
             y, precision, np.ones(len(y)), MAIN_SHARES, design.weight, earlier, search
         )

@@ -54,9 +54,9 @@ def direct_doubt(
         blocks.append(block)
         every += terms
     weights = linalg.block_diag(*blocks)
-    shares = linalg.block_diag(*(np.ones((block.shape[1], 1)) for block in blocks))
-    sure = 1 - sample.propensity.mean(axis=0)
-    return Doubt(Sums(["doubt"] * len(shares), every, weights), shares * sure)
+    in_block = linalg.block_diag(*(np.ones((block.shape[1], 1)) for block in blocks))
+    in_other_arms = 1 - sample.propensity.mean(axis=0)
+    return Doubt(Sums(["doubt"] * len(in_block), every, weights), in_block * in_other_arms)
 
 
 def tree_doubt(tree: Formula, direct: Formula, X: np.ndarray) -> Doubt:

@@ -7,7 +7,7 @@ import numpy as np
 from pai_adapt.pai.models.coding import Coding
 from pai_adapt.read.codebook import MIN_PATIENTS
 
-# A predictor more skewed than this is logged, if that makes it less so.
+# A predictor more skewed than this is logged.
 MAX_SKEW = 1.0
 # Numbers are held within these quantiles, so that a long tail cannot steer the fit.
 TAILS = (0.005, 0.995)

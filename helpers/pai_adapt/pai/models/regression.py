@@ -15,6 +15,7 @@ MAIN_SHARES = np.array([(0, 0, 0), (0.04, 0, 0), (0.04, 0.04, 0), (0.15, 0.03, 0
 # A surface is laid over the columns that looked best in the pass before, which flatters it. So a
 # size with one has less prior weight. Columns count by this power of their slopes.
 SURFACE_WEIGHT, RELEVANCE_POWER = 0.22, 1.5
+# The prior variances tried for one large effect, likewise.
 SINGLE_SHARES = np.array([0.03, 0.09])
 # Two predictors this closely correlated are also offered as the gap between them.
 ALIKE, GAP_WEIGHT, MAX_GAPS = 0.6, 0.08, 10
@@ -65,14 +66,14 @@ class Working:
     """
 
     def __init__(self, y: np.ndarray, logistic: bool, start: np.ndarray) -> None:
-        self.y, self.logistic, self.around, self.gap = y, logistic, start, np.inf
+        self.y, self.logistic, self.around, self.distance = y, logistic, start, np.inf
         self.events = np.isin(y, [0, 1]).all()
 
     def passes(self, searches: int) -> Iterator[bool]:
         """For each pass, whether it searches for new terms."""
         yield from [True] * searches
         for _ in range(MAX_FURTHER_PASSES if self.logistic else 0):
-            if self.gap < SETTLED:
+            if self.distance < SETTLED:
                 return
             yield False
 
@@ -93,7 +94,7 @@ class Working:
 
     def note(self, fitted: np.ndarray) -> None:
         """Take in where a pass ended."""
-        self.gap = np.abs(expit(fitted) - expit(self.around)).max()
+        self.distance = np.abs(expit(fitted) - expit(self.around)).max()
 
 
 class Design:
@@ -179,6 +180,7 @@ class Design:
             every["prior"],
         )
         slopes, inclusion = fit.slopes / scale, fit.inclusion
+        # A surface's terms count as included as far as the sizes that have a surface do.
         inclusion[: blocks.shape[1]] += fit.size_chances @ (distinct[:, 2] > 0) * blocks[2]
         dense = fit.size_chances @ distinct @ blocks
         intercept = level - slopes @ centre

@@ -33,7 +33,7 @@ SURFACE_COLUMNS, KNOTS = 3, [(-1.2, -0.4, 0.4, 1.2), (-0.9, 0.0, 0.9)]
 
 
 class Factor(NamedTuple):
-    """A column less `at`; the size of that; whether it is above, or not; a smooth step at `at`."""
+    """With d = column − `at`: a line is d, a size |d|, above d > 0, below d ≤ 0, smooth a tanh."""
 
     column: int
     how: How
@@ -149,16 +149,17 @@ class Search:
     ) -> np.ndarray:
         """The likeliest terms. A term's score is Σ pull · term, and its variance Σ mass · term².
 
-        One with less variance than `least` rests on too few patients.
+        For each patient, `mass` is their weight and `pull` their weighted residual. A term with
+        less variance than `least` rests on too few patients.
         """
         Z, cuts, n_bins, total = self.Z, self.cuts, self.n_bins, mass.sum()
         pull = pull - mass * pull.sum() / total
 
         def best(
-            score: np.ndarray, first: np.ndarray, second: np.ndarray, prior: np.ndarray
+            score: np.ndarray, sums: np.ndarray, squares: np.ndarray, prior: np.ndarray
         ) -> tuple:
             """The places of the best terms, the best first, and the merit of all."""
-            variance = second - first * first / total
+            variance = squares - sums * sums / total
             with np.errstate(divide="ignore"):
                 merit = score * score / (2 * np.maximum(variance, least)) + np.log(prior)
             merit[variance <= least] = -np.inf
@@ -176,7 +177,7 @@ class Search:
             )
             return [each.reshape(-1, *shape).cumsum(axis=1) for each in sums]
 
-        # A product of an array with its own transpose takes half the time.
+        # Bends. A product of an array with its own transpose takes half the time.
         rooted = Z * np.sqrt(mass)
         squares = rooted * Z
         sizes = np.abs(Z)
@@ -184,12 +185,14 @@ class Search:
         (k,), _ = best(sizes @ pull, sizes @ mass, np.vecdot(rooted, rooted), prior)
         found = [make(prior[k], (k, SIZE, 0))]
 
+        # Steps.
         score, share = (_sides(each)[1] for each in up_to(self.bins, n_bins))
         prior = weight[:, None] * self.cut_shares
         _, alone = best(score, share, share, prior)
         (k, c), _ = best(score, share, share, prior * self.curved[:, None])
         found.append(make(STEPS * prior[k, c], (k, ABOVE, cuts[k, c])))
 
+        # Products and squares.
         pairs = PRODUCTS * np.triu(2 * np.outer(weight, weight), 1)
         pairs += np.diag(BENDS * weight * self.curved)
         (i, j), _ = best((Z * pull) @ Z.T, rooted @ rooted.T, squares @ squares.T, pairs)
@@ -197,7 +200,7 @@ class Search:
         if len(Z) == 1:
             return np.concatenate(found)
 
-        # Two conditions that matter together also show one by one.
+        # Two conditions. Those that matter together also show one by one.
         leading = np.sort(np.argsort(-alone.max(axis=1), kind="stable")[:PAIRED])
         i, j = np.array(list(combinations(leading, 2))).T
         score, share = map(_corners, up_to(self.bins[i] * n_bins + self.bins[j], n_bins, n_bins))
@@ -206,6 +209,7 @@ class Search:
         sides = (i[p], SIDES[a], cuts[i[p], c]), (j[p], SIDES[b], cuts[j[p], d])
         found.append(make(pairs[p, c, d], *sides))
 
+        # A third condition, within the best pairs.
         grown = found[-1][: GROWN if triples else 0]
         for pair, inside in zip(grown, values(grown, Z), strict=True):
             score, share = map(_sides, up_to(self.bins, n_bins, rows=np.flatnonzero(inside)))

@@ -68,16 +68,17 @@ class Training(Adjustment):
         """Fit a copy of the model."""
         if type(model) is DirectModel and leak.prepared is None:
             return self.direct
+        prepared, selected = leak.prepared or self.prepared(model.preprocessing), leak.selected
         if model.imitates_direct:
-            leak = leak._replace(selected=self.direct.predicted[self.learners] / self._unit)
+            selected = self.direct.predicted[self.learners] / self._unit
         # A small tree predicts too coarsely for the scores, and lines leave confounding.
         rough = model.imitates_direct or not self.data.randomised
-        return self._fit(model, leak, self.direct.scores if rough else None)
+        return self._fit(model, prepared, selected, self.direct.scores if rough else None)
 
     @cached_property
     def direct(self) -> Trained:
         """The direct model, which other models and their scores need too."""
-        return self._fit(DirectModel(), NO_LEAK, None)
+        return self._fit(DirectModel(), self.prepared(DirectModel.preprocessing), None, None)
 
     def sample(self, prepared: Prepared) -> Sample:
         """What a model is given."""
@@ -95,11 +96,12 @@ class Training(Adjustment):
             seed=self.seed,
         )
 
-    def _fit(self, model: Model, leak: Leak, scores: np.ndarray | None) -> Trained:
-        preprocessor, X = prepared = leak.prepared or self.prepared(model.preprocessing)
-        sample = self.sample(prepared)
-        selected = model.select(sample) if leak.selected is None else leak.selected
-        model = copy.copy(model).fit(sample, selected)
+    def _fit(
+        self, model: Model, prepared: Prepared, selected: object, scores: np.ndarray | None
+    ) -> Trained:
+        """Unless they are given, the model makes its own selection and its own scores."""
+        (preprocessor, X), sample = prepared, self.sample(prepared)
+        model = copy.copy(model).fit(sample, model.select(sample) if selected is None else selected)
         fitted = Fitted(preprocessor, model, self._unit, self._bounds, self.data.cost, 0)
         predicted = fitted.predict(X)
         if scores is None:
