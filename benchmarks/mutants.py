@@ -1,4 +1,4 @@
-"""Do the tests notice a wrong statistic? python benchmarks/mutants.py [how many]
+"""Do the tests notice a wrong statistic? python benchmarks/mutants.py [how many] [seed]
 
 In a copy of the project, one operator or constant at a time is changed, in a seeded order. A change
 counts if the results below still compute and differ. The comparison with the stored simulations is
@@ -16,13 +16,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 STATISTICS = ["adapt/*.py", "pai/result.py", "pai/measures/*.py", "stats/*.py"]
+STATISTICS += ["pai/models/adjustment.py"]
 NOT_STATISTICS = ["cohort.py"]
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 SWAPS |= {ast.Lt: ast.Gt, ast.Gt: ast.Lt}
-TESTS = "-x -q tests/adapt tests/pai tests/reports --ignore tests/pai/test_study.py --ignore"
+TESTS = "-x -q --ignore tests/pai/test_study.py tests/stats helpers"
+# Each topic's own tests go first, since the run ends at the first failure.
+TOPICS = {"adapt": ["tests/adapt", "tests/pai"], "other": ["tests/pai", "tests/adapt"]}
+REPORTS = ["tests/reports/test_adapt_report.py", "tests/reports/test_pai_report.py"]
 RESULTS = """
 import numpy as np, pai_adapt as p
-from pai_adapt.pai.measures import benefit
 rng = np.random.default_rng(0)
 risks = dict(zip("ab", rng.beta(2, 5, (2, 400))))
 y, time = 1 * (rng.random(400) < risks["a"]), rng.exponential(5, 400)
@@ -38,7 +41,20 @@ simulated.table["clinic"] = np.arange(240) % 20
 for design in [{}, {"cluster": "clinic"}]:
     r = p.evaluate_pai(simulated.with_outcome("hama_post", **design), "advanced", 5, 2, n_jobs=1)
     tables += [r.summary, r.patients, p.driver_table(r), p.benefit_calibration(r)]
-    tables += [p.benefit_curve(r, [1]), r.arms.assign(x=benefit.smallest_detectable_gain(r))]
+    tables += [p.benefit_curve(r, [1]), r.arms.assign(x=p.smallest_detectable_gain(r))]
+table = simulated.table.assign(time=time[:240], event=y[:240], early=lambda t: t["hama_pre"])
+table["late"] = table["hama_post"].mask(table["early"] > rng.normal(30, 6, 240))
+for outcome, design in [
+    ("late", {}),
+    ("late", {"earlier": "early"}),
+    ("event", {"cluster": "clinic"}),
+    ("event", {"time": "time", "horizon": 4, "better": "later"}),
+    ("hama_post", {"randomised": False}),
+]:
+    roles = {"treatment": "arm", "predictors": "age,asi,bdi,female", "better": "lower"} | design
+    trial = p.Trial.from_frame(table, outcome=outcome, **roles)
+    r = p.evaluate_pai(trial, "advanced", 5, 1, n_jobs=1)
+    tables += [r.effects, r.effect_sizes, r.modifiers, r.measures]
 for table in tables:
     print(table.round(4).to_csv())
 """
@@ -74,24 +90,28 @@ def run(copy: Path, *arguments: str) -> subprocess.CompletedProcess:
     return subprocess.run(line, cwd=copy, env=os.environ | settings, capture_output=True)
 
 
-def main(copy: Path, wanted: int) -> None:
+def tests_fail(copy: Path, topic: str) -> bool:
+    order = TOPICS.get(topic, TOPICS["other"])
+    return run(copy, "-m", "pytest", *TESTS.split(), *order, *REPORTS).returncode != 0
+
+
+def main(copy: Path, wanted: int = 30, seed: int = 0) -> None:
     package = copy / "helpers" / "pai_adapt"
     paths = sorted(
         p for each in STATISTICS for p in package.glob(each) if p.name not in NOT_STATISTICS
     )
     sources = {path: path.read_text(encoding="utf-8") for path in paths}
     candidates = [(p, k) for p, text in sources.items() for k in range(len(sites(ast.parse(text))))]
-    random.Random(0).shuffle(candidates)
-    tests = ["-m", "pytest", *TESTS.split(), "tests/reports/test_command.py"]
+    random.Random(seed).shuffle(candidates)
     right, caught = run(copy, "-c", RESULTS).stdout, []
-    if not right or run(copy, *tests).returncode:
+    if not right or tests_fail(copy, "adapt"):
         sys.exit("The results or the tests fail without any change.")
     for path, position in candidates:
         changed, change = mutate(sources[path], position)
         path.write_text(changed, encoding="utf-8")
         results = run(copy, "-c", RESULTS)
         if results.returncode == 0 and results.stdout != right:
-            caught.append(run(copy, *tests).returncode != 0)
+            caught.append(tests_fail(copy, path.parent.name))
             print("caught" if caught[-1] else "MISSED", path.name, change, flush=True)
         path.write_text(sources[path], encoding="utf-8")
         if len(caught) == wanted:
@@ -103,4 +123,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "project")
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "_build", "__pycache__"))
-        main(copy, int(sys.argv[1]) if sys.argv[1:] else 30)
+        main(copy, *map(int, sys.argv[1:]))

@@ -3,9 +3,9 @@ from .adapt.calibration import calibration_table as calibration_table
 from .adapt.compare import adapt_difference as adapt_difference
 from .adapt.compare import best_ranges as best_ranges
 from .adapt.curve import adapt_curve as adapt_curve
-from .adapt.index import adapt_index as adapt_index
-from .adapt.index import binary_test as binary_test
-from .adapt.index import rating_table as rating_table
+from .adapt.curve import adapt_index as adapt_index
+from .adapt.curve import binary_test as binary_test
+from .adapt.curve import rating_table as rating_table
 from .adapt.markers import marker_risks as marker_risks
 from .adapt.metrics import accuracy_table as accuracy_table
 from .adapt.metrics import auc_difference as auc_difference

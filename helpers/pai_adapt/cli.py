@@ -49,7 +49,7 @@ def _run(arguments: list[str]) -> int:
 
             print(f"The book is at {build_book(**options)}")
         elif command == "simulate":
-            from pai_adapt.build.regenerate import regenerate
+            from pai_adapt.pai.study import regenerate
 
             regenerate(**options)
         else:

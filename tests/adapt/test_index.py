@@ -13,7 +13,7 @@ from pai_adapt import (
     rating_table,
     risk_metrics,
 )
-from pai_adapt.adapt.index import bounds
+from pai_adapt.adapt.curve import bounds
 from pytest import approx
 
 

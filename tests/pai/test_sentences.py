@@ -15,7 +15,7 @@ from pai_adapt import (
     plots,
     smallest_detectable_gain,
 )
-from pai_adapt.notebook.treatment_text import advice_text
+from pai_adapt.notebook.treatment import advice_text
 from pai_adapt.pai.models import JointModel
 from pai_adapt.pai.pipelines import Pipeline
 from scipy.special import expit

@@ -3,7 +3,6 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from pai_adapt import load_data
-from pai_adapt.build import regenerate
 from pai_adapt.pai import study
 from pai_adapt.pai.pipelines import PIPELINES
 
@@ -52,8 +51,8 @@ def test_an_interrupted_study_resumes(tmp_path, monkeypatch):
 
     monkeypatch.setattr(study.Scenario, "simulate", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
-        regenerate.regenerate(tmp_path, None, 1, None)
+        study.regenerate(tmp_path, None, 1, None)
     assert not list(tmp_path.glob("*.csv"))
-    regenerate.regenerate(tmp_path, None, 1, None)
+    study.regenerate(tmp_path, None, 1, None)
     assert calls == [0, 1, 2, 2, 3]
     assert pd.read_csv(tmp_path / "simulation_small.csv")["trials"].item() == 4

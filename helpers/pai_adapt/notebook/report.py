@@ -20,7 +20,7 @@ from pai_adapt.build.folder import FILES_MIME, FOR_THE_COMMAND, NOTEBOOK, SUMMAR
 from pai_adapt.build.tables import NO_MATH
 from pai_adapt.notebook import page
 from pai_adapt.notebook.settings import Settings
-from pai_adapt.notebook.treatment_text import advice_text
+from pai_adapt.notebook.treatment import advice_text
 from pai_adapt.pai.rule import Rule
 from pai_adapt.read.codebook import MIN_PATIENTS
 from pai_adapt.read.columns import match_columns, present_in

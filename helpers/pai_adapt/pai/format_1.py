@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pai_adapt.pai.models import restate, terms
-from pai_adapt.pai.models.coding import Coding
+from pai_adapt.pai.models.features import Coding
 from pai_adapt.pai.models.formula import Formula, Sums
 from pai_adapt.pai.models.impute import ChainedImputer
 from pai_adapt.pai.models.terms import Factor

@@ -12,16 +12,15 @@ from pai_adapt.pai import saving
 from pai_adapt.pai.measures.effects import Adjusted
 from pai_adapt.pai.models import DirectModel, JointModel, PerArmModel, SimpleModel, restate
 from pai_adapt.pai.models.base import Model
-from pai_adapt.pai.models.coding import Coding
 from pai_adapt.pai.models.doubt import advantage_interval, direct_doubt, tree_doubt
-from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.features import Coding, Features
 from pai_adapt.pai.models.formula import Formula, Sums
 from pai_adapt.pai.models.paper import Regressor
+from pai_adapt.pai.models.restate import rounded
 from pai_adapt.pai.models.training import Fitted, FoldFit, HeldOut, Training
 from pai_adapt.pai.outcomes import Outcome, TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
 from pai_adapt.pai.result import GAIN_LEVEL, PaiResult, prediction_table
-from pai_adapt.pai.rounding import rounded
 from pai_adapt.pai.trial import Trial
 from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns

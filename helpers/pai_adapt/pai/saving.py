@@ -11,7 +11,7 @@ import numpy as np
 
 from pai_adapt.errors import InputError
 from pai_adapt.pai import format_1
-from pai_adapt.pai.models.coding import ChainedCoding, Coding
+from pai_adapt.pai.models.features import ChainedCoding, Coding
 from pai_adapt.pai.models.formula import Doubt, Formula, Sums
 from pai_adapt.pai.models.terms import Factor
 from pai_adapt.pai.models.training import Fitted

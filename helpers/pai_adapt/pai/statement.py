@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import orthogonal_mp
 
-from pai_adapt.pai.models.coding import ChainedCoding, Coding
-from pai_adapt.pai.models.features import Features
+from pai_adapt.pai.models.features import ChainedCoding, Coding, Features
 from pai_adapt.pai.models.formula import Formula, evaluate
+from pai_adapt.pai.models.restate import plain_cut
 from pai_adapt.pai.models.terms import Factor, Term
-from pai_adapt.pai.rounding import plain_cut
 from pai_adapt.pai.rule import Rule, fit_rule
 from pai_adapt.pai.trial import Trial
 

@@ -1,17 +1,20 @@
 """Simulation studies: run pipelines on many trials whose truth is known, and score them."""
 
 import re
+import shutil
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from scipy import special
 
-from pai_adapt.errors import InputError, require_choice
+from pai_adapt.errors import InputError, require_choice, require_count
 from pai_adapt.pai.crossval import compare_pipelines
 from pai_adapt.pai.measures.paper import pick
 from pai_adapt.pai.models import JointModel, PerArmModel
@@ -19,7 +22,8 @@ from pai_adapt.pai.pipelines import LEAKAGES, PIPELINES, VALIDATIONS, Pipeline
 from pai_adapt.pai.result import PaiResult
 from pai_adapt.pai.rule import fit_rule
 from pai_adapt.pai.simulate import SimulatedTrial, simulate_trial
-from pai_adapt.parallel import run_tasks
+from pai_adapt.parallel import on_cluster, run_tasks
+from pai_adapt.sources import PACKAGE, ROOT, fingerprint
 from pai_adapt.stats.intervals import ALPHA
 
 MODELS: dict[str, type] = {"one model": JointModel, "per arm": PerArmModel}
@@ -221,3 +225,23 @@ def _redesign(simulated: SimulatedTrial, design: str, rng: np.random.Generator) 
         potential = potential.add(6 * swayed.to_numpy(), axis=0)
     table["arm"], table["hama_post"] = potential.columns[arm], pick(potential.to_numpy(), arm)
     return replace(simulated, table=table, potential=potential, expected=expected)
+
+
+def regenerate(output_dir: Path, trials: int | None, n_jobs: int, scheduler: str | None) -> None:
+    """Write `simulation_<study>.csv`, and each scenario's first trial to compare a rerun with."""
+    if trials is not None:
+        require_count(trials, "trials", 1, 100_000)
+    # Finished trials are reused only while the code that produced them is unchanged.
+    inputs = [*PACKAGE.rglob("*.py"), *(ROOT / "data" / "simulated").rglob("*.csv")]
+    unfinished = output_dir.resolve() / ".unfinished"
+    cached = Memory(unfinished / fingerprint(inputs), verbose=0).cache(run_trial)
+    tables, first_trials = {}, []
+    with on_cluster(scheduler):
+        for name, scenarios in STUDIES.items():
+            scenarios = [replace(each, trials=trials or each.trials) for each in scenarios]
+            rows = run_study(scenarios, n_jobs, cached)
+            tables[name] = summarise(rows)
+            first_trials.append(rows[rows["trial"] == 0].assign(study=name))
+    for name, table in (tables | {"first_trials": pd.concat(first_trials)}).items():
+        table.to_csv(output_dir / f"simulation_{name}.csv", index=False, float_format="%.6g")
+    shutil.rmtree(unfinished)

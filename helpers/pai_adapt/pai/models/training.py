@@ -10,8 +10,8 @@ import numpy as np
 from pai_adapt.errors import InputError
 from pai_adapt.pai.models.adjustment import Adjustment, Arrays, Prepared
 from pai_adapt.pai.models.base import Model, Sample
-from pai_adapt.pai.models.coding import Coding
 from pai_adapt.pai.models.direct import DirectModel
+from pai_adapt.pai.models.features import Coding
 from pai_adapt.pai.models.preprocess import Preprocessor
 from pai_adapt.pai.models.selection import ridge
 

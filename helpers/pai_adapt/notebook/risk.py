@@ -1,4 +1,4 @@
-"""A comparison of risk models in words."""
+"""A comparison of risk models in sentences and in tables."""
 
 import math
 from functools import partial
