@@ -197,6 +197,24 @@ def test_intervals_never_collapse():
     assert versus_null["low"] < versus_null["difference"] == 0 < versus_null["high"]
 
 
+def test_a_perfect_case_control_sample_has_the_variance_of_three_misplaced_patients():
+    y, prevalence, t = np.arange(100) < 40, 0.2, 0.3
+    one_case, one_control = (1 - t) * prevalence / 40, t * (1 - prevalence) / 60
+    margin = stats.norm.ppf(0.975) * np.sqrt(3) * np.hypot(one_case, one_control)
+    row = adapt_curve(1.0 * y, y, [t], prevalence=prevalence).iloc[0]
+    assert row["adapt_high"] - row["adapt_observed"] == approx(2 * margin)
+    assert row["net_benefit_high"] - row["net_benefit"] == approx(margin / (1 - t))
+
+
+def test_half_a_patient_of_each_kind_is_added_to_the_variance():
+    y, t = np.arange(50) < 10, 0.3
+    worth = y * (1 - t)
+    imagined = (1 - t) ** 2 + t**2 + 2 * worth.mean() ** 2
+    margin = stats.norm.ppf(0.975) * np.sqrt(50 * worth.var() + imagined) / 50
+    row = adapt_curve(1.0 * y, y, [t]).iloc[0]
+    assert row["net_benefit_high"] - row["net_benefit"] == approx(margin / (1 - t))
+
+
 def test_differences_and_ranges_follow_the_curve():
     risks, y = simulate(np.random.default_rng(0), 5000)
     curve = adapt_curve(risks, y, harm={"new": 0.01})

@@ -1,12 +1,13 @@
 """The numerical routines, against the libraries that they stand in for."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
-from pai_adapt.stats import intervals, regression, survival
+from pai_adapt.stats import dropout, intervals, regression, survival
 from pytest import approx
 from sklearn.linear_model import LogisticRegression
-from statsmodels.duration.survfunc import CumIncidenceRight
+from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 from statsmodels.stats.proportion import proportion_confint
 
 
@@ -92,3 +93,26 @@ def test_without_predictors_the_stand_ins_average_to_the_incidence(follow_up):
     time, status = follow_up
     values = survival.stand_ins(time, status, np.ones_like, np.empty((300, 0)), np.ones(300))
     assert values.mean() == approx(survival.incidence(time, status).shares[-1])
+
+
+def test_without_censoring_a_patients_influence_is_their_own_outcome():
+    status = np.array([1, 0, 0, 1, 0, 0, 1])
+    curve = survival.incidence(np.arange(7.0), status)
+    assert curve.influence == approx(status - status.mean())
+
+
+def test_without_predictors_the_hazards_are_kaplan_meiers():
+    rng = np.random.default_rng(0)
+    step, ended = rng.integers(0, 5, 80), rng.random(80) < 0.4
+    hazard, _ = survival._cox(step, ended, np.empty((80, 0)), np.ones(80), 5)
+    assert np.exp(-hazard.cumsum()) == approx(SurvfuncRight(step, ended).surv_prob)
+
+
+def test_earlier_visits_are_summed_up_by_the_latest_score_and_the_mean():
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame(rng.normal(20, 5, (60, 4))).mask(rng.random((60, 4)) < 0.3)
+    training = np.arange(60) < 40
+    standard = (scores - scores[training].mean()) / scores[training].std(ddof=0)
+    latest, mean = standard.ffill(axis=1), standard.T.expanding().mean().T
+    expected = np.stack([each.shift(axis=1).fillna(0) for each in (latest, mean)], axis=2)
+    assert dropout._summaries(scores.to_numpy(), training) == approx(expected)
