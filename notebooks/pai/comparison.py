@@ -22,7 +22,7 @@
 
 # %% tags=["parameters"]
 repeats: int = 100  # repetitions of 5-fold cross-validation for the tables
-trials: int = 30  # simulated trials for the spread, each with 2 repetitions
+trials: int = 20  # simulated trials for the spread, each with 2 repetitions
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
 scheduler: str = ""  # the address of a Dask scheduler to run on

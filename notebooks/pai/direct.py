@@ -20,7 +20,7 @@
 
 # %% tags=["parameters"]
 patients: int = 614  # the size of each simulated trial
-trials: int = 40  # simulated trials per kind of effect
+trials: int = 25  # simulated trials per kind of effect
 repeats: int = 10
 seed: int = 0
 n_jobs: int = -1  # processes to use; -1 is all
