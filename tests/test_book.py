@@ -146,7 +146,9 @@ def test_search_puts_the_teaching_page_first(page, site, query, teaching):
     found = page.eval_on_selector_all("#search-results li > a", "all => all.map(a => a.pathname)")
     assert len(found) == len(set(found))
     snippets = " ".join(page.locator("p.context").all_text_contents())
-    assert not [code for code in ["import numpy", "plt.", "Show the code", "\\("] if code in snippets]
+    assert not [
+        code for code in ["import numpy", "plt.", "Show the code", "\\("] if code in snippets
+    ]
 
 
 def test_on_a_phone_the_contents_close_when_a_section_is_chosen(page, site):
