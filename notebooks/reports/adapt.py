@@ -218,7 +218,7 @@ def calibration_faults(metrics):
             elif row[key] < 1 / 1.1 and row[f"{key}_high"] < 1:
                 yield f"The risks of {model!r} are too {if_under} ({shown})."
         if row["n_certain"]:
-            yield f"{model!r} gives {row['n_certain']:,.0f} risks of exactly 0 or 1."
+            yield f"{model!r} gives a risk of exactly 0 or 1 in {row['n_certain']:,.0f} of the rows."
 
 
 conclusion = ranges_text(ranges)
@@ -228,7 +228,7 @@ if len(chosen):
     report.facts(chosen=at_chosen)
 faults = list(calibration_faults(metrics))
 if len(faults) > 6:
-    faults[6:] = [f"metrics.csv holds {len(faults) - 6} more such faults."]
+    faults[6:] = [f"Further such faults, which are in metrics.csv: {len(faults) - 6}."]
 conclusion = " ".join([conclusion, *faults])
 
 # %%
@@ -242,7 +242,7 @@ if cluster:
 if time:
     source = f"by {horizon:g} {time_unit}" if time_unit else f"by time {horizon:g}"
 cohort = (
-    f"This rests on {n:,.0f} {units}; {n_left_out:,.0f} incomplete ones were left out. The risk of "
+    f"This rests on {n:,.0f} {units}. Left out as incomplete: {n_left_out:,.0f}. The risk of "
     f"the event ({settings['outcome']}: {event or '1 or yes'}) is {risk:.{digits - 2}%}, {source}."
 )
 
@@ -348,7 +348,7 @@ captions = {
     "interventions_avoided": "Interventions avoided against treating all, net of misses.",
 }
 with report.fold("Decision curves and differences"):
-    report.text(f"They are drawn at {len(drawn)} thresholds from {drawn[0]:g} to {drawn[-1]:g}.")
+    report.text(f"Thresholds drawn: {len(drawn)}, from {drawn[0]:g} to {drawn[-1]:g}.")
     for measure, caption in captions.items():
         report.figure(marked(plots.plot_decision_curve(decision, measure)), measure, caption)
     for k, (name, rival) in enumerate(rivals.items(), 1):
@@ -427,7 +427,7 @@ methods = [
     "The 95% intervals and paired differences rest on each patient's influence, and claims about a "
     "range on a simultaneous band. Discrimination is the AUC, with DeLong's variance. Calibration "
     "is shown by observed over expected events, the logistic intercept and slope, and a natural "
-    f"cubic spline with four knots. We used pai-adapt {__version__}.",
+    f"cubic spline with up to four knots. We used pai-adapt {__version__}.",
 ]
 with report.fold("For the manuscript"):
     report.text(" ".join(methods))

@@ -217,7 +217,7 @@ caption = (
     f"Results for {trial.kind.description}. The adjusted effect is for all analysed patients; the "
     "other measures are unadjusted, among those with an outcome."
 )
-if "competing" in " ".join(trial.attendance):
+if any(ending.endswith("(a competing event)") for ending in trial.attendance):
     caption += " Hazard ratios are cause-specific."
 report.table(results_table(result), caption, folded=len(trial.arms) > 3)
 if len(result.modifiers):
@@ -706,8 +706,8 @@ def self_rating(result):
     if result.pipeline == make_pipeline("simple"):
         handling = "PN", "the tree cuts continuous predictors at points found in the data"
     yield "4.2 predictor handling", *handling
-    lost = "no arm recorded" in trial.exclusions
-    yield "4.3 everyone analysed", "N" if lost else "Y", f"left out: {trial.exclusions or 'none'}"
+    everyone = "N" if trial.n_without_arm else "Y"
+    yield "4.3 everyone analysed", everyone, f"left out: {trial.exclusions or 'none'}"
     yield "4.4 missing data", *rate_missing_data(result)
     yield "4.5 no univariable selection", "Y", "predictors are weighed jointly"
 

@@ -89,9 +89,9 @@ if not data:
 report.heading("Judgements")
 report.text(f"Analyses rated: {len(ratings)}. The overall {subject} is {counts}.", lead=True)
 report.text(
-    f"The assessor's judgement stands wherever one was given; {from_answers} others follow from "
-    f"the answers or the domains. Signalling questions left empty: {unanswered}. Where neither "
-    "settles a judgement, it is shown as not rated."
+    "The assessor's judgement stands wherever one was given. Those that follow from the answers "
+    f"or the domains instead: {from_answers}. Where neither settles one, it is shown as not rated. "
+    f"Signalling questions left empty: {unanswered}."
 )
 report.text(
     f"Lines that are no study: {len(table) - len(ratings)}. Columns not used: "

@@ -3,6 +3,7 @@ import re
 from unittest.mock import patch
 
 import jupytext
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -27,6 +28,15 @@ class Recording(notebook.Report):
     def figure(self, drawn, name, caption):
         self.figures[name] = drawn
         super().figure(drawn, name, caption)
+
+
+class Undrawn(Recording):
+    """Gives only a figure's caption, since drawing takes most of a report's time."""
+
+    def figure(self, drawn, name, caption):
+        plt.close(drawn.figure)
+        self.figures[name] = drawn
+        self.text(caption)
 
 
 class Ran:
@@ -65,7 +75,7 @@ class Ran:
 def run_report(root, tmp_path_factory):
     """Run a report's cells in this process. Tables among the settings are saved as files."""
 
-    def run(name, edit=("", ""), **settings):
+    def run(name, edit=("", ""), drawn=False, **settings):
         folder, namespace = tmp_path_factory.mktemp(name), {}
         for key, value in settings.items():
             if isinstance(value, pd.DataFrame):
@@ -76,7 +86,7 @@ def run_report(root, tmp_path_factory):
                 exec(cell.source.replace(*edit), namespace)
                 namespace |= {"output_dir": str(folder / "out")} | settings
             elif cell.cell_type == "code":
-                with patch.object(notebook, "Report", Recording):
+                with patch.object(notebook, "Report", Recording if drawn else Undrawn):
                     exec(cell.source, namespace)
         return Ran(namespace["report"])
 

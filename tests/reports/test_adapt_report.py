@@ -46,7 +46,7 @@ def test_the_conclusion_and_tables_with_a_harm(run_report, data):
         "'old' does worse than 'new': # true positives per 100 patients (95% interval # to"
     ) == approx([100 * behind.mean(), 100 * (behind.mean() - 1.96 * behind.sem())], abs=0.011)
     assert "Test harms were subtracted (new:0.01)" in ran.text
-    assert ran.numbers("rests on # patients; # incomplete") == [3000, 0]
+    assert ran.numbers("rests on # patients. Left out as incomplete: #") == [3000, 0]
     assert ran.numbers("is #%, observed") == approx([100 * data["y"].mean()], abs=0.051)
     shown = ran.table("At the chosen")["net benefit"]
     assert list(shown) == approx([benefits(data["old"], data["y"], 0.4).mean(), own.mean()])
@@ -137,7 +137,7 @@ def test_a_rare_outcome_gets_its_own_range_and_digits(run_report):
     risk = rng.beta(1, 999, 100_000)
     table = pd.DataFrame({"y": 1 * (rng.random(100_000) < risk), "double": 2 * risk})
     ran = run_report("adapt", data=table, outcome="y", risks="double", threshold="0.002")
-    count, _, top = ran.numbers("drawn at # thresholds from # to #")
+    count, _, top = ran.numbers("Thresholds drawn: #, from # to #")
     assert count > 50
     assert top < 0.02
     gained, patients = ran.numbers("those two is # true positives per # patients")
@@ -149,12 +149,14 @@ def test_a_rare_outcome_gets_its_own_range_and_digits(run_report):
 
 def test_two_thresholds_to_draw_are_a_range(run_report, data):
     ran = run_report("adapt", data=data, outcome="y", risks="new", thresholds="0.05,0.4")
-    assert ran.numbers("drawn at # thresholds from # to #") == [41, 0.05, 0.4]
+    assert ran.numbers("Thresholds drawn: #, from # to #") == [41, 0.05, 0.4]
 
 
 @pytest.mark.parametrize("threshold", ["0.3", "0.3,0.5"])
 def test_the_page_is_short_and_draws_what_the_text_uses(run_report, data, threshold):
-    ran = run_report("adapt", data=data[:400], outcome="y", risks="old,new", threshold=threshold)
+    ran = run_report(
+        "adapt", drawn=True, data=data[:400], outcome="y", risks="old,new", threshold=threshold
+    )
     words, count = ran.unfolded()
     assert len(words.split()) <= 400 and count <= 4 and "Gini" not in words
     figures = ran.figures

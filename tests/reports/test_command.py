@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from pai_adapt import InputError, evaluate_pai, load_data
+from pai_adapt import InputError, __version__, evaluate_pai, load_data
 from pai_adapt.notebook.report import Report
 from pai_adapt.notebook.settings import Settings
 from pytest import approx
@@ -70,7 +70,8 @@ def test_the_pai_report_matches_the_function(command, table, as_trial, tmp_path)
     assert list(patients["pai"]) == approx(list(result.patients["pai"]))
     assert list(pd.read_csv(out / "recommendations.csv")["code"]) == list(table["code"][:5])
     assert "The outcome is missing for 30 of them" in html
-    assert "traditional (biased)" in html
+    assert "traditional (biased)" in html and "SHAP values" not in html
+    assert summary["versions"]["pai-adapt"] == __version__
     for name in ["report.html", "report.ipynb", "summary.json"]:
         assert not re.search(f"secret|{tmp_path.name}", (out / name).read_text(encoding="utf-8"))
 
@@ -95,6 +96,7 @@ def test_hostile_labels_and_other_designs(command, table, tmp_path):
     command("pai", "t.csv", *ROLES, "*", *QUICK, *design, "--pipeline", "advanced", cwd=tmp_path)
     assert_stays_text(tmp_path / "pai-results")
     assert {"n_clipped", "external"} <= set(summary_of(tmp_path / "pai-results"))
+    assert "SHAP values for" in (tmp_path / "pai-results/report.html").read_text(encoding="utf-8")
 
 
 def test_a_composite_outcome(command, table, tmp_path):

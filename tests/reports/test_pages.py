@@ -42,16 +42,24 @@ def reports(run_report):
     ratings["study"] = [f"{NAMES[k % 5]} {k}" for k in range(40)]
     return {
         "pai": run_report(
-            "pai", data=trial, labels=labels, compare="all", repeats=2, n_jobs=1, **roles
+            "pai",
+            drawn=True,
+            data=trial,
+            labels=labels,
+            compare="all",
+            repeats=2,
+            n_jobs=1,
+            **roles,
         ),
         "adapt": run_report(
             "adapt",
+            drawn=True,
             data=risks.assign(y=rng.random(500) < risks[0]),
             outcome="y",
             risks="*",
             threshold="0.2",
         ),
-        "probast": run_report("probast", data=ratings),
+        "probast": run_report("probast", drawn=True, data=ratings),
     }
 
 
@@ -102,6 +110,6 @@ def test_letters_that_no_font_has_give_one_line(run_report, capsys, label, lines
     rng = np.random.default_rng(0)
     risk = rng.beta(2, 5, 200)
     table = pd.DataFrame({label: risk, "y": rng.random(200) < risk})
-    ran = run_report("adapt", data=table, outcome="y", risks=label)
+    ran = run_report("adapt", drawn=True, data=table, outcome="y", risks=label)
     assert len(capsys.readouterr().err.splitlines()) == lines
     assert ("No font here" in ran.html) == bool(lines)

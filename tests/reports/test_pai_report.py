@@ -28,7 +28,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def ran(run_report, data):
-    return run_report("pai", data=data, pipeline="advanced", **ROLES, **QUICK)
+    return run_report("pai", drawn=True, data=data, pipeline="advanced", **ROLES, **QUICK)
 
 
 def test_the_verdict_follows_from_the_repetitions(ran):
@@ -105,7 +105,7 @@ def test_everyone_left_out_is_named_three_times(run_report, table):
     ran = run_report(
         "pai", data=table, arms="A,B", where="eligible=1", cost="B:1", **ROLES, **QUICK
     )
-    reasons = "3 with no arm recorded; 6 in other arms; 2 rows that did not meet the conditions"
+    reasons = "3 with no arm recorded; 6 in other arms; 2 of the file's rows for not meeting"
     assert ran.text.count(reasons) == 2
     assert reasons in ran.table("PROBAST items")["because"][2]
     assert "Missing values" not in ran.text
@@ -232,7 +232,14 @@ def test_a_time_to_event(run_report):
         "better": "later",
     }
     ran = run_report(
-        "pai", data=colon, where="etype=1", predictors="age,nodes", compare="all", **roles, **QUICK
+        "pai",
+        drawn=True,
+        data=colon,
+        where="etype=1",
+        predictors="age,nodes",
+        compare="all",
+        **roles,
+        **QUICK,
     )
     assert ran.table("PROBAST items")["rating"][2] == "Y"
     assert ran.csv("effects", index_col=0).loc["Obs", "mean"] == approx(1095.9845, abs=5e-5)

@@ -25,9 +25,9 @@ from pai_adapt.pai.rule import Rule
 from pai_adapt.read.codebook import MIN_PATIENTS
 from pai_adapt.read.columns import match_columns, present_in
 from pai_adapt.read.labels import label, merges
-from pai_adapt.sources import ROOT
+from pai_adapt.sources import ROOT, __version__
 
-LIBRARIES = ["pai-adapt", "numpy", "scipy", "pandas", "scikit-learn"]
+LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn"]
 NOTES = {"skipped": "Skipped when reading the file", "blanked": "Cells with a missing code"}
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -130,7 +130,8 @@ class Report:
 
     def save(self) -> None:
         """Add the settings and versions, and write the folder."""
-        versions = {"python": platform.python_version()} | {key: version(key) for key in LIBRARIES}
+        versions = {"python": platform.python_version(), "pai-adapt": __version__}
+        versions |= {name: version(name) for name in LIBRARIES}
         used = shareable(self.settings.given())
         recorded = pd.Series(used | versions, dtype=object).map(str).rename_axis("name")
         with self.fold("Settings and versions"):

@@ -232,7 +232,8 @@ class Trial:
                 f"The outcome {self.outcome.name!r} is {self.outcome.max():g} for every patient. "
                 "Choose an outcome that varies."
             )
-        if self.clusters is not None and _number_clusters(self.clusters).max() + 1 < MIN_CLUSTERS:
+        if self.cluster is not None and self.cluster.max() + 1 < MIN_CLUSTERS:
+            assert self.clusters is not None
             raise InputError(
                 f"Column {self.clusters.name!r} has {self.clusters.nunique()} clusters; a "
                 f"cluster-robust interval needs at least {MIN_CLUSTERS}. If patients were "
@@ -290,13 +291,17 @@ class Trial:
         return max(0, 2 - math.floor(math.log10(self.outcome.std() or 1)))
 
     @property
+    def n_without_arm(self) -> int:
+        """The patients who were left out because no arm was recorded."""
+        return self.flow["left_out"].get(NO_ARM, 0)
+
+    @property
     def exclusions(self) -> str:
         """Everyone in the file who is not analysed, by reason."""
-        left_out = self.flow["left_out"]
         reasons = {
-            "with no arm recorded": left_out.get(NO_ARM, 0),
-            "in other arms": left_out.drop([*self.arms, NO_ARM], errors="ignore").sum(),
-            "rows that did not meet the conditions": self.n_unselected,
+            "with no arm recorded": self.n_without_arm,
+            "in other arms": self.flow["left_out"].sum() - self.n_without_arm,
+            "of the file's rows for not meeting the conditions": self.n_unselected,
         }
         return "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 
