@@ -218,7 +218,7 @@ def calibration_faults(metrics):
             elif row[key] < 1 / 1.1 and row[f"{key}_high"] < 1:
                 yield f"The risks of {model!r} are too {if_under} ({shown})."
         if row["n_certain"]:
-            yield f"{model!r} gives a risk of exactly 0 or 1 in {row['n_certain']:,.0f} of the rows."
+            yield f"Risks of exactly 0 or 1 from {model!r}: {row['n_certain']:,.0f}."
 
 
 conclusion = ranges_text(ranges)
