@@ -1,5 +1,7 @@
 """PROBAST ratings: read them, suggest judgements, audit them and compare two raters."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
@@ -57,14 +59,7 @@ def read_ratings(
     if len(table) > MAX_ANALYSES:
         raise InputError(f"The sheet has {len(table):,} rows; the limit is {MAX_ANALYSES:,}.")
     vocabulary, headers = _vocabulary(instrument), list(table)
-    plain = [rating_sheet.standard_name(name) for name in table]
-    judged = (rating_sheet.standard_name(name, column) for name, column in table.items())
-    names = [
-        name if rating in plain else rating for name, rating in zip(plain, judged, strict=True)
-    ]
-    table = table.set_axis(
-        ["type" if name in ("study_type", "type_of_study") else name for name in names], axis=1
-    )
+    table = table.set_axis(rating_sheet.standard_names(table), axis=1)
     for name in table:
         rating_sheet.refuse_misspelt(name, list(vocabulary))
     asked = INSTRUMENTS[instrument].query("studies == 'all'").index.difference(ADDITIONS)
@@ -83,14 +78,11 @@ def read_ratings(
     ]
     # A trial may be called TOTAL, and an author Key. Their rows hold ratings.
     rows = ~labels.str.match(rating_sheet.NO_STUDY) | (sum(rated) > len(rated) / 2)
-    table, empty = table[rows], pd.Series(np.nan, table.index[rows], dtype=object)
-    ratings = {
-        name: rating_sheet.read_answers(columns.get_column(table, name), words)
-        if name in table
-        else empty
-        for name, words in vocabulary.items()
-    }
-    read = pd.DataFrame(ratings, dtype=object).set_axis(_labels(table))
+    table = table[rows]
+    read = pd.DataFrame(np.nan, table.index, list(vocabulary), dtype=object)
+    for name in read.columns.intersection(table.columns):
+        read[name] = rating_sheet.read_answers(columns.get_column(table, name), vocabulary[name])
+    read = read.set_axis(_labels(table))
     if "type" in read:
         read["type"] = read["type"].fillna(_type_of_all(read, studies))
     used = [*vocabulary, "study", "analysis"]
@@ -114,9 +106,8 @@ def answers(ratings: pd.DataFrame) -> pd.DataFrame:
     if "q4.8" in given:
         given["q4.8"] = given["q4.8"].fillna(overfitting_answer(ratings))
     for question in asked.index[asked["studies"] == "development"]:
-        given[question] = given[question].mask(
-            given[question].isna() & (ratings["type"] == "validation"), "NA"
-        )
+        not_asked = given[question].isna() & (ratings["type"] == "validation")
+        given[question] = given[question].mask(not_asked, "NA")
     return given
 
 
@@ -130,9 +121,8 @@ def suggest(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFr
     >>> suggest(read_ratings(load_data("review/probast")), "3.5").loc["Loohuis 2022"].iloc[0]
     'unclear'
     """
-    return pd.DataFrame(
-        {name: _worst(given) for name, given in _grounds(ratings, disregard).items()}
-    )
+    grounds = _grounds(ratings, disregard)
+    return pd.DataFrame({name: _worst(given) for name, given in grounds.items()})
 
 
 def overfitting_answer(ratings: pd.DataFrame) -> pd.Series:
@@ -161,22 +151,15 @@ def audit(ratings: pd.DataFrame, disregard: columns.Names = None) -> pd.DataFram
     >>> len(audit(read_ratings(load_data("review/probast")), disregard="3.5"))
     4
     """
-    rows = []
-    for name, given in _grounds(ratings, disregard).items():
-        for study, suggested in _worst(given).dropna().items():
-            if pd.notna(rated := ratings.loc[study, name]) and rated != suggested:
-                behind = given.loc[study][
-                    given.loc[study].isin(FLAGS if suggested == "high" else DOUBTS)
-                ]
-                because = "; ".join(f"{item}: {answer}" for item, answer in behind.items())
-                rows.append((study, name, rated, suggested, because or "nothing raises a concern"))
-    table = pd.DataFrame(rows, columns=["label", "judgement", "rated", "suggested", "because"])
-    return table.sort_values(
-        "label",
-        key=lambda labels: labels.map(ratings.index.get_loc),
-        kind="stable",
-        ignore_index=True,
-    )
+    grounds, suggestions, rows = _grounds(ratings, disregard), suggest(ratings, disregard), []
+    for study, name in product(ratings.index, grounds):
+        rated, suggested = ratings.at[study, name], suggestions.at[study, name]
+        if pd.notna(rated) and pd.notna(suggested) and rated != suggested:
+            given = grounds[name].loc[study]
+            behind = given[given.isin(FLAGS if suggested == "high" else DOUBTS)]
+            because = "; ".join(f"{item}: {answer}" for item, answer in behind.items())
+            rows.append((study, name, rated, suggested, because or "nothing raises a concern"))
+    return pd.DataFrame(rows, columns=["label", "judgement", "rated", "suggested", "because"])
 
 
 def agreement(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -230,8 +213,7 @@ def _type_of_all(ratings: pd.DataFrame, studies: str | None) -> str:
     if skipped.any() and not studies:
         raise InputError(
             f"{skipped.idxmax()!r} leaves 4.5, 4.8 and 4.9 empty, which are for development "
-            "studies. "
-            "Is it a validation study? Say so in a column 'type', or for all with "
+            "studies. Is it a validation study? Say so in a column 'type', or for all with "
             "studies='validation' or studies='development'."
         )
     return studies or "development"
@@ -247,15 +229,13 @@ def _grounds(ratings: pd.DataFrame, disregard: columns.Names) -> dict[str, pd.Da
     grounds = {
         f"risk_{domain}": given.filter(domains.index[domains == domain]) for domain in DOMAINS
     }
-    judged = ratings[RISKS[:-1]].fillna(
-        pd.DataFrame({name: _worst(each) for name, each in grounds.items()})
-    )
+    suggested = pd.DataFrame({name: _worst(each) for name, each in grounds.items()})
+    judged = ratings[RISKS[:-1]].fillna(suggested)
     return grounds | {"risk_overall": judged, "applicability_overall": ratings[APPLICABILITY[:-1]]}
 
 
 def _worst(ratings: pd.DataFrame) -> pd.Series:
     complete = ratings.notna().all(axis=1) & ~ratings.eq("NA").all(axis=1)
     worst = pd.Series("low", ratings.index, dtype=object).where(complete)
-    return worst.mask(ratings.isin(DOUBTS).any(axis=1), "unclear").mask(
-        ratings.isin(FLAGS).any(axis=1), "high"
-    )
+    worst = worst.mask(ratings.isin(DOUBTS).any(axis=1), "unclear")
+    return worst.mask(ratings.isin(FLAGS).any(axis=1), "high")

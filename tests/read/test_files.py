@@ -295,7 +295,9 @@ def test_where_keeps_rows_and_counts_the_rest(read):
         (["Partial"] * 5 + ["Total"] * 4, "Total,A,1", 10),
         (["Poor", "Average", "Good"] * 3, "average,,1", 10),
         (["Partial"] * 9, "Total,A,1", 10),
+        (["Partial"] * 9, "Total,,1", 10),
         (["Partial"] * 9, "Total,,9", 9),
+        (["Partial"] * 9, "Mean,,0.8", 9),
         ([f"P{k}" for k in range(9)], "Total,9,9", 9),
     ],
 )

@@ -294,11 +294,15 @@ def _with_prevalence(cohort: Cohort, prevalence: float | None) -> Cohort:
         raise InputError("Every patient has the event. Pass both events and non-events.")
     if prevalence is None:
         return cohort
+    require_prevalence(prevalence)
+    wanted, sampled = float(prevalence), cohort.weight @ cohort.y
+    factors = np.where(cohort.y, wanted / sampled, (1 - wanted) / (1 - sampled))
+    return replace(cohort, weight=cohort.weight * factors)
+
+
+def require_prevalence(prevalence: object) -> None:
     if not isinstance(prevalence, Real) or not 0 < float(prevalence) < 1:
         raise InputError(
             f"The prevalence must lie between 0 and 1, not {prevalence!r}. "
             "Divide a percentage by 100."
         )
-    wanted, sampled = float(prevalence), cohort.weight @ cohort.y
-    factors = np.where(cohort.y, wanted / sampled, (1 - wanted) / (1 - sampled))
-    return replace(cohort, weight=cohort.weight * factors)

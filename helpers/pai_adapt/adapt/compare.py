@@ -61,17 +61,14 @@ def adapt_difference(
         )
         contrasts = []
         for (lead, error), multiplier in zip(leads.transpose(1, 2, 0), multipliers, strict=True):
-            widths = [0, -estimate.Z, estimate.Z]
+            widths = {"difference": 0.0, "low": -estimate.Z, "high": estimate.Z}
             if band:
-                widths += [-multiplier, multiplier]
-            contrasts.append(2 * (lead[:, None] + error[:, None] * widths))
+                widths |= {"band_low": -multiplier, "band_high": multiplier}
+            contrasts.append(2 * (lead[:, None] + np.outer(error, list(widths.values()))))
         # A lead over the better default is the smaller of the leads over the two defaults.
         values = np.min(contrasts, axis=0)
-        labels = ["difference", "low", "high"]
-        if band:
-            labels += ["band_low", "band_high"]
         table = {"model": model, "reference": other, "threshold": t}
-        table |= dict(zip(labels, values.T, strict=True))
+        table |= dict(zip(widths, values.T, strict=True))
         table["net_benefit_difference"] = ratio(values[:, 0], 2 * (1 - t))
         tables.append(pd.DataFrame(table).iloc[as_given])
     return pd.concat(tables, ignore_index=True)

@@ -10,7 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pai_adapt.adapt import estimate
-from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, read_cohort
+from pai_adapt.adapt.cohort import (
+    Cohort,
+    Design,
+    Risks,
+    Thresholds,
+    read_cohort,
+    require_prevalence,
+)
 from pai_adapt.errors import InputError, require_choice
 from pai_adapt.read.columns import as_thresholds
 
@@ -69,8 +76,7 @@ def rating_table(diseased: ArrayLike, non_diseased: ArrayLike, prevalence: float
     sick, well = np.asarray(diseased, dtype=float), np.asarray(non_diseased, dtype=float)
     if sick.shape != well.shape or not all(c.min() >= 0 and c.sum() > 0 for c in (sick, well)):
         raise InputError("Pass two equally long lists of counts: none negative, and not all 0.")
-    if not 0 < prevalence < 1:
-        raise InputError(f"The prevalence must lie between 0 and 1, not {prevalence!r}.")
+    require_prevalence(prevalence)
     cases = prevalence * sick / sick.sum()
     share = cases + (1 - prevalence) * well / well.sum()
     risk = np.divide(cases, share, out=np.full(len(share), prevalence), where=share > 0)

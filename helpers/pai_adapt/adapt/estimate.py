@@ -80,9 +80,8 @@ class Cells:
         share = tail_sums(passed, self.weight, len(t))
         true = tail_sums(passed, self.weight * self.event, len(t))
         if self.cohort.followed is not None:  # A few stand-ins can add up to the impossible.
-            true = true.clip(
-                np.maximum(share + self.prevalence - 1, 0), share.clip(0, self.prevalence)
-            )
+            least = np.maximum(share + self.prevalence - 1, 0)
+            true = true.clip(least, share.clip(0, self.prevalence))
         by_cell, worth = positive * (self.event - t[:, None]), true - t * share
         if self.cohort.fixed_prevalence:  # Cases and controls each have their own mean.
             of_cases = (1 - t) * true / self.prevalence
@@ -167,9 +166,8 @@ def in_parts(
         parts.append(rows)
     if band and len(t) > size:
         noises = score(t[np.linspace(0, len(t) - 1, size).round().astype(int)])[1]
-    return np.concatenate(parts), [
-        _band_multiplier(*noise, len(t)) if band else Z for noise in noises
-    ]
+    multipliers = [_band_multiplier(*noise, len(t)) if band else Z for noise in noises]
+    return np.concatenate(parts), multipliers
 
 
 def _band_multiplier(influence: np.ndarray, error: np.ndarray, n_thresholds: int) -> float:

@@ -48,9 +48,8 @@ def marker_risks(
         refuse_mistakes(values)
     # Ranks stand in for the risks, to find the complete rows and what censoring may follow.
     ranks = values.rank() / (len(values) + 1)
-    cohort = read_cohort(
-        {values.name: ranks if isinstance(marker, pd.Series) else ranks.to_numpy()}, outcome, design
-    )
+    ranked = {values.name: ranks if isinstance(marker, pd.Series) else ranks.to_numpy()}
+    cohort = read_cohort(ranked, outcome, design)
     rows, y = np.arange(len(values))[cohort.rows], cohort.y
     if min(y.sum(), (1 - y).sum()) < FOLDS:
         raise InputError(

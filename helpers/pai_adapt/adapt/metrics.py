@@ -1,6 +1,6 @@
 """The usual companions of a decision curve: discrimination, and accuracy at a threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import combinations, product
 from typing import Unpack
 
@@ -10,14 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from pai_adapt.adapt.calibration import calibration_measures
-from pai_adapt.adapt.cohort import (
-    Cohort,
-    Design,
-    Risks,
-    Thresholds,
-    as_series,
-    read_cohort,
-)
+from pai_adapt.adapt.cohort import Cohort, Design, Risks, Thresholds, as_series, read_cohort
 from pai_adapt.adapt.estimate import thresholds_passed
 from pai_adapt.read.columns import as_numbers, as_thresholds
 
@@ -47,28 +40,20 @@ def risk_metrics(
     y, weight = cohort.y, cohort.weight
     prevalence = weight @ y
     scale = prevalence * (1 - prevalence)
-    for (name, risk), ranks in zip(
-        cohort.risks.items(), _ranks(cohort, outcome, markers), strict=True
-    ):
-        auc, influence = _auc(ranks, cohort)
+    ranks = _ranks(cohort, outcome, markers)
+    for name, risk in cohort.risks.items():
+        auc, influence = _auc(ranks[name], cohort)
         squared_error = y * (1 - risk) ** 2 + (1 - y) * risk**2
         brier = weight @ squared_error
         row = {"auc": auc, "auc_low": np.nan, "auc_high": np.nan}
         if 1e-12 < auc < 1 - 1e-12:  # On the log-odds scale, the interval stays under 1.
-            row = {
-                key: expit(value)
-                for key, value in cohort.interval(
-                    "auc", logit(auc), influence / (auc * (1 - auc))
-                ).items()
-            }
+            log_odds = cohort.interval("auc", logit(auc), influence / (auc * (1 - auc)))
+            row = {key: expit(value) for key, value in log_odds.items()}
         sign = 2 * thresholds_passed(risk, np.array([prevalence])) - 1
         row |= {"gini": 2 * auc - 1, "pietra": weight @ (sign * (y - prevalence)) / (2 * scale)}
         row |= cohort.interval("brier", brier, squared_error - brier)
-        row |= {
-            "scaled_brier": 1 - brier / scale,
-            "mean_risk": cohort.weight @ risk,
-            "prevalence": prevalence,
-        }
+        row["scaled_brier"] = 1 - brier / scale
+        row |= {"mean_risk": weight @ risk, "prevalence": prevalence}
         rows[name] = row | calibration_measures(risk, cohort)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
@@ -77,16 +62,12 @@ def auc_difference(
     risks: Risks, outcome: ArrayLike, markers: Markers = None, **design: Unpack[Design]
 ) -> pd.DataFrame:
     """Each model's AUC minus each earlier one's, with DeLong's paired 95% interval."""
-    cohort = read_cohort(risks, outcome, design)
-    aucs = zip(
-        cohort.risks,
-        (_auc(ranks, cohort) for ranks in _ranks(cohort, outcome, markers)),
-        strict=True,
-    )
-    rows = [
-        (model, reference, *cohort.interval("", own[0] - other[0], own[1] - other[1]).values())
-        for (reference, other), (model, own) in combinations(aucs, 2)
-    ]
+    cohort, rows = read_cohort(risks, outcome, design), []
+    aucs = {name: _auc(ranks, cohort) for name, ranks in _ranks(cohort, outcome, markers).items()}
+    for reference, model in combinations(aucs, 2):
+        (auc, influence), (other_auc, other_influence) = aucs[model], aucs[reference]
+        difference = cohort.interval("", auc - other_auc, influence - other_influence)
+        rows.append((model, reference, *difference.values()))
     return pd.DataFrame(rows, columns=["model", "reference", "difference", "low", "high"])
 
 
@@ -95,18 +76,15 @@ def roc_table(
 ) -> pd.DataFrame:
     """The corners of each model's ROC curve, thinned to about 500."""
     cohort, tables = read_cohort(risks, outcome, design), []
-    for name, ranks in zip(cohort.risks, _ranks(cohort, outcome, markers), strict=True):
+    for name, ranks in _ranks(cohort, outcome, markers).items():
         # Stand-ins for censored outcomes can take a step back.
         reached = np.pad(np.fliplr(_by_class(ranks, cohort)).cumsum(axis=1), [(0, 0), (1, 0)])
         false, true = np.maximum.accumulate(reached, axis=1).clip(max=1)
-        kept = (
-            np.unique(np.ceil((false + true) * ROC_POINTS / 2), return_index=True)[1]
-            if len(true) > ROC_POINTS
-            else slice(None)
-        )
-        tables.append(
-            pd.DataFrame({"model": name, "sensitivity": true[kept], "specificity": 1 - false[kept]})
-        )
+        table = pd.DataFrame({"model": name, "sensitivity": true, "specificity": 1 - false})
+        if len(table) > ROC_POINTS:
+            stretch = np.ceil((false + true) * ROC_POINTS / 2)
+            table = table.iloc[np.unique(stretch, return_index=True)[1]]
+        tables.append(table)
     return pd.concat(tables, ignore_index=True)
 
 
@@ -138,24 +116,21 @@ def risk_distribution(
     cohort, edges, tables = read_cohort(risks, outcome, design), top * np.arange(41) / 40, []
     for name, risk in cohort.risks.items():
         non_events, events = _by_class(thresholds_passed(risk, edges[1:-1]), cohort, 40).clip(0)
-        table = {
-            "from_risk": edges[:-1],
-            "to_risk": edges[1:],
-            "events": events,
-            "non_events": non_events,
-        }
-        tables.append(pd.DataFrame({"model": name} | table))
+        bands = pd.DataFrame({"model": name, "from_risk": edges[:-1], "to_risk": edges[1:]})
+        tables.append(bands.assign(events=events, non_events=non_events))
     return pd.concat(tables, ignore_index=True)
 
 
-def _ranks(cohort: Cohort, outcome: ArrayLike, markers: Markers) -> Iterator[np.ndarray]:
+def _ranks(cohort: Cohort, outcome: ArrayLike, markers: Markers) -> dict[str, np.ndarray]:
+    """The order in which each model, or else its marker, puts the rows."""
+    ranks = {}
     for name, risk in cohort.risks.items():
         if markers is not None and name in markers:
-            marker = as_numbers(
-                as_series([("outcome", outcome), (name, markers[name])])[1]
-            ).to_numpy()[cohort.rows]
+            _, column = as_series([("outcome", outcome), (name, markers[name])])
+            marker = as_numbers(column).to_numpy()[cohort.rows]
             risk = marker * np.sign(np.cov(marker, risk)[0, 1])
-        yield np.unique(risk.round(12), return_inverse=True)[1]
+        ranks[name] = np.unique(risk.round(12), return_inverse=True)[1]
+    return ranks
 
 
 def _by_class(groups: np.ndarray, cohort: Cohort, size: int = 0) -> np.ndarray:

@@ -21,6 +21,7 @@ INPUT_FILES = [
     "labels",
     "rule",
 ]
+HOW_IT_RAN = ["output_dir", "overwrite", "scheduler", "n_jobs"]
 # The command sets this variable and gets the files as output of this type, to add its notebook.
 FOR_THE_COMMAND, FILES_MIME = "PAI_ADAPT_COMMAND", "application/x-pai-adapt+json"
 
@@ -46,11 +47,8 @@ class Folder:
                 f"{str(self.path)!r} already holds {listing(taken)}. Choose another "
                 "output_dir=, or pass overwrite=True to replace them."
             )
-        ours = {
-            name
-            for name in self._unchanged()
-            if not any(map((self.path / name).samefile, filter(Path.exists, self.inputs)))
-        }
+        inputs = [path for path in self.inputs if path.exists()]
+        ours = {n for n in self._unchanged() if not any(map((self.path / n).samefile, inputs))}
         if theirs := [name for name in taken if name not in ours]:
             raise InputError(
                 f"The results would replace your own {theirs[0]!r}, which is an input or is not as "
@@ -95,18 +93,16 @@ class Folder:
         if "checksums" not in record:  # Version 0.1.0 kept none, but wrote its files together.
             written = (self.path / SUMMARY).stat().st_mtime + 2
             return [path.name for path in present if path.stat().st_mtime < written]
-        expected = record["checksums"] | {SUMMARY: record["checksums"].pop(SUMMARY, None)}
-        found = {path.name: path.read_bytes() for path in present} | {
-            SUMMARY: json.dumps(record).encode()
-        }
+        expected = dict(record["checksums"])
+        record["checksums"].pop(SUMMARY, None)  # The summary's own was taken before it was added.
+        found = {path.name: path.read_bytes() for path in present}
+        found[SUMMARY] = json.dumps(record).encode()
         return [name for name, content in found.items() if _checksum(content) == expected.get(name)]
 
 
 def shareable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that can change a result, with files named but not located."""
-    kept = [
-        name for name in settings if name not in ("output_dir", "overwrite", "scheduler", "n_jobs")
-    ]
+    kept = [name for name in settings if name not in HOW_IT_RAN]
     return {k: Path(settings[k]).name if k in INPUT_FILES else settings[k] for k in kept}
 
 

@@ -59,8 +59,7 @@ def verdict_text(result: PaiResult) -> str:
 
 def _gain_sentences(result: PaiResult) -> Iterator[str]:
     gain, arms, digits = result.gain(), result.arms, result.trial.digits
-    low, high = gain.interval(GAIN_LEVEL)
-    if number(low, digits) == number(high, digits):
+    if not _has_interval(result):
         yield "It moved too few patients from the best single arm for a gain to be measured."
         return
     net = " and net of costs" if result.trial.cost.any() else ""
@@ -81,6 +80,12 @@ def _gain_sentences(result: PaiResult) -> Iterator[str]:
     yield f"Against giving everyone {rival}, {per_patient} {_gain(gain, digits)}."
     if not agreed:
         yield f"Training folds differed on the best ({_best_in_folds(result)})."
+
+
+def _has_interval(result: PaiResult) -> bool:
+    """Whether the gain was tested, and the ends of its interval differ in print."""
+    low, high = (number(end, result.trial.digits) for end in result.gain().interval(GAIN_LEVEL))
+    return result.testable and low != high
 
 
 def _gain(gain: Estimate, digits: int) -> str:
@@ -267,8 +272,8 @@ def results_table(result: PaiResult) -> pd.DataFrame:
         for measure, size in result.pairs[arm, rival].items():
             shown = {"mean_difference": digits, "risk_difference": 3}.get(measure, 2)
             rows[pair, names[measure]] = number(size, shown)
-    gain = result.measures[["gain", "gain_low", "gain_high"]]
-    if result.testable and number(gain["gain_low"], digits) != number(gain["gain_high"], digits):
+    if _has_interval(result):
+        gain = result.measures[["gain", "gain_low", "gain_high"]]
         rows["the rule", "gain (90% interval)"] = number(gain, digits)
     cells = pd.Series(rows, name="estimate (95% interval)")
     table = cells.rename_axis(["group", "measure"]).reset_index()
@@ -299,10 +304,12 @@ def paper_table(results: dict[str, PaiResult]) -> pd.DataFrame:
             tested = p_value(p) if len(runs) == 1 else f"{share:.0%} significant"
             cells[label] = "–" if pd.isna(share) else tested
         gain, low, high = (number(summary[f"gain{end}"], digits) for end in ["", "_low", "_high"])
-        cells["gain"] = gain
-        cells["its 90% interval"] = "–" if not result.testable else f"{low} to {high}"
-        if low == high and result.testable:
-            cells |= {"gain": "none", "its 90% interval": "one arm for all"}
+        interval = f"{low} to {high}"
+        if not result.testable:
+            interval = "–"
+        elif not _has_interval(result):
+            gain, interval = "none", "one arm for all"
+        cells |= {"gain": gain, "its 90% interval": interval}
         table[f"{name} (biased)" if result.leaky else name] = cells
     return pd.DataFrame(table)
 

@@ -84,13 +84,10 @@ def compare_pipelines(
     if repeats is not None:
         require_count(repeats, "repeats", 1, MAX_REPEATS)
     require_count(seed, "seed", 0, 2**32 - 1)
-    named = (
-        pipelines if isinstance(pipelines, Mapping) else {name: name for name in as_list(pipelines)}
-    )
-    chosen = {name: make_pipeline(pipeline) for name, pipeline in named.items()}
-    if trial.history.shape[1] > 1 and not all(
-        each.validation == "k-fold" and not each.leaky for each in chosen.values()
-    ):
+    if not isinstance(pipelines, Mapping):
+        pipelines = {name: name for name in as_list(pipelines)}
+    chosen = {name: make_pipeline(pipeline) for name, pipeline in pipelines.items()}
+    if trial.history.shape[1] > 1 and not all(each.testable for each in chosen.values()):
         raise InputError(
             "Times to event and repeated visits need a k-fold pipeline without leakage."
         )

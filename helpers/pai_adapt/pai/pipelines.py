@@ -44,6 +44,10 @@ class Pipeline:
     def leaky(self) -> bool:
         return self.leakage != "none"
 
+    @property
+    def testable(self) -> bool:
+        return not self.leaky and self.validation == "k-fold"
+
     def describe(self, trial: Trial) -> str:
         """Its preprocessing and its model, for a methods paragraph."""
         preprocessing = self.model.preprocessing(trial.codebook, adjusting=not trial.randomised)

@@ -43,7 +43,7 @@ class PaiResult:
     @property
     def testable(self) -> bool:
         """Whether there is a gain and a verdict: not with leakage, nor under leave-one-out."""
-        return not self.leaky and self.pipeline.validation == "k-fold"
+        return self.pipeline.testable
 
     @cached_property
     def repetitions(self) -> pd.DataFrame:

@@ -16,7 +16,6 @@ from pai_adapt.pai.models.doubt import advantage_interval, direct_doubt, tree_do
 from pai_adapt.pai.models.features import Coding, Features
 from pai_adapt.pai.models.formula import Formula, Sums
 from pai_adapt.pai.models.paper import Regressor
-from pai_adapt.pai.models.restate import rounded
 from pai_adapt.pai.models.training import Fitted, FoldFit, HeldOut, Training
 from pai_adapt.pai.outcomes import Outcome, TimeToEvent
 from pai_adapt.pai.pipelines import Pipeline, make_pipeline
@@ -248,14 +247,14 @@ def fit_rule(
     training = Training(trial.arrays(), np.ones(len(trial), dtype=bool), seed)
     fitted = on_one_thread(_fit_and_restate, trial, training, model)
     return Rule(
-        trial.codebook,
-        trial.measure,
-        trial.kind,
-        fitted,
-        trial.arms,
-        trial.sign,
-        trial.treatment.name,
-        _checksum(np.column_stack([training.data.raw, trial.outcome])),
+        codebook=trial.codebook,
+        measure=trial.measure,
+        kind=trial.kind,
+        fitted=fitted,
+        arms=trial.arms,
+        sign=trial.sign,
+        treatment=trial.treatment.name,
+        checksum_of_trial=_checksum(np.column_stack([training.data.raw, trial.outcome])),
     )
 
 
@@ -278,5 +277,5 @@ def _fit_and_restate(trial: Trial, training: Training, model: Model) -> Fitted:
     if isinstance(fitted.model, SimpleModel):
         tree = Formula(formula.width, [Sums(arms, fitted.model.leaves_, fitted.model.predicted_)])
         formula = replace(tree, doubt=tree_doubt(tree, formula, sample.X))
-    coding, formula = rounded(coding, formula, training.data.raw)
+    coding, formula = restate.rounded(coding, formula, training.data.raw)
     return replace(fitted, preprocessor=coding, model=formula)

@@ -52,9 +52,8 @@ def check_links(predictors: pd.DataFrame, outcome: pd.Series, arm: pd.Series) ->
     if len(outcome) < MIN_ROWS or predictors.empty:
         return
     # A sample that does not depend on the order of the rows.
-    rows = pd.util.hash_pandas_object(
-        pd.concat([predictors, outcome, arm], axis=1), index=False
-    ).argsort()[:ENOUGH_ROWS]
+    hashes = pd.util.hash_pandas_object(pd.concat([predictors, outcome, arm], axis=1), index=False)
+    rows = hashes.argsort()[:ENOUGH_ROWS]
     predictors, outcome, arm = predictors.iloc[rows], outcome.iloc[rows], arm.iloc[rows]
     with Problems() as problems:
         for name, column in predictors.items():
@@ -134,9 +133,8 @@ def _restates(column: pd.Series, target: pd.Series) -> bool:
         misses = len(x) - crossed.max(axis=1).sum(), len(x) - crossed.sum(axis=0).max()
         if misses[1] >= 5 and misses[0] <= 0.05 * misses[1]:
             return True
-    return (target.dtype != "category" and _cuts(x_codes, y)) or (
-        column.dtype != "category" and _cuts(y_codes, x)
-    )
+    column_cuts_target = target.dtype != "category" and _cuts(x_codes, y)
+    return column_cuts_target or (column.dtype != "category" and _cuts(y_codes, x))
 
 
 def _cuts(groups: np.ndarray, values: np.ndarray) -> bool:
@@ -163,11 +161,9 @@ def _check_sum(predictors: pd.DataFrame, outcome: pd.Series) -> None:
         pair = numeric.iloc[:, list(divmod(flat, len(with_y)))]
         complete = pair.notna().all(axis=1).to_numpy()
         X, y = np.column_stack([np.ones(len(pair)), pair])[complete], outcome.to_numpy()[complete]
-        if (
-            len(y) >= MIN_ROWS
-            and np.ptp(y)
-            and np.var(y - X @ np.linalg.lstsq(X, y)[0]) < 1e-4 * y.var()
-        ):
+        if len(y) < MIN_ROWS or not np.ptp(y):
+            continue
+        if np.var(y - X @ np.linalg.lstsq(X, y)[0]) < 1e-4 * y.var():
             later, other = sorted(
                 pair, key=lambda name: not re.search("(?i)change|diff|delta|post", str(name))
             )

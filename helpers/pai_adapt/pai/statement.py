@@ -120,9 +120,8 @@ class _Page:
             elif how in ("above", "below"):
                 factors.append(Factor(k, how, plain_cut(self.coding, self.recorded, k, at)))
             else:
-                centre = (
-                    float(f"{self.coding.mean_[k]:.3g}") if len(term) > 1 or how == "size" else 0
-                )
+                centred = len(term) > 1 or how == "size"
+                centre = float(f"{self.coding.mean_[k]:.3g}") if centred else 0
                 factors.append(Factor(self.width + k, how, centre))
         return tuple(factors)
 
@@ -167,9 +166,8 @@ class _Page:
 
 
 def _digits(value: float) -> str:
-    return np.format_float_positional(value, precision=12, fractional=False, trim="-").replace(
-        "-", "−"
-    )
+    text = np.format_float_positional(value, precision=12, fractional=False, trim="-")
+    return text.replace("-", "−")
 
 
 def _isolated(text: str) -> str:

@@ -30,14 +30,20 @@ def plot_traffic_lights(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
     headings, legend = 0.075 * max(map(len, cells.columns)), 0.22 * math.ceil(len(present) / 2)
     height = 0.7 + headings + legend + (0.07 + 0.14 * lines) * len(cells)
     ax = axes(ax, height, max(WIDTH, 2.3 + 0.245 * cells.shape[1]))
-    look = {"cmap": list(COLOURS.values()), "vmin": -0.5, "vmax": len(COLOURS) - 0.5, "cbar": False}
-    look |= {
-        "annot": cells.replace(SYMBOLS),
-        "fmt": "",
-        "annot_kws": {"size": 8.5, "in_layout": False},
-    }
-    codes = cells.map(list(COLOURS).index)
-    sns.heatmap(codes, linewidths=1.5, xticklabels=True, yticklabels=True, ax=ax, **look)
+    sns.heatmap(
+        cells.map(list(COLOURS).index),
+        cmap=list(COLOURS.values()),
+        vmin=-0.5,
+        vmax=len(COLOURS) - 0.5,
+        cbar=False,
+        annot=cells.replace(SYMBOLS),
+        fmt="",
+        annot_kws={"size": 8.5, "in_layout": False},
+        linewidths=1.5,
+        xticklabels=True,
+        yticklabels=True,
+        ax=ax,
+    )
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.tick_params("x", rotation=90)
     ax.tick_params("y", rotation=0)
@@ -65,13 +71,8 @@ def plot_summary(ratings: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.bar_label(cast(BarContainer, bars), numbers, label_type="center", size=8.5, color=ink)
     ax.set(xlabel=f"Share of the {len(cells)} analyses (%)", xlim=(0, 100))
     ax.invert_yaxis()
-    names = [NAMES.get(key, key) for key in counts]
-    ax.figure.legend(
-        [cast(BarContainer, bars)[0] for bars in ax.containers],
-        names,
-        loc="outside upper center",
-        ncols=3,
-    )
+    keys = [Patch(fc=COLOURS[key], ec=GREY, lw=0.4, label=NAMES.get(key, key)) for key in counts]
+    ax.figure.legend(handles=keys, loc="outside upper center", ncols=3)
     return ax
 
 

@@ -71,17 +71,15 @@ class Column:
     def of(cls, values: pd.Series, source: pd.Series) -> Self:
         """Describe the output of `interpret`, with what its file said about the `source`."""
         name, notes = source.name, source.attrs
-        title = notes.get("labels", {}).get(name) or str(name)
-        missing = notes.get("missing_codes", {}).get(name, [])
         column = cls(
-            name,
-            "number",
-            title,
-            [],
-            [],
-            values.count() / len(values),
-            columns.value_labels(source),
-            missing,
+            name=name,
+            kind="number",
+            label=notes.get("labels", {}).get(name) or str(name),
+            levels=[],
+            spread=[],
+            known=values.count() / len(values),
+            codes=columns.value_labels(source),
+            missing_codes=notes.get("missing_codes", {}).get(name, []),
         )
         if values.dtype == "category":
             counts, ordered = values.value_counts(sort=False), values.cat.ordered
@@ -268,14 +266,10 @@ def interpret(column: pd.Series, categorical: bool = False) -> pd.Series:
     numeric = plain | [bool(re.fullmatch(NUMBER_LIKE, name)) for name in names]
     # Stages such as 1a and 2b are few and end differently. Measurements share a unit, or are many.
     units = {re.sub(r"[\d.,;' ]", "", name) for name in names[numeric]}
-    measured = counts[numeric].sum() > counts.sum() / 2 and (
-        len(units) == 1 or numeric.sum() > MAX_BANDS
-    )
-    if (
-        column.dtype != "category"
-        and (measured or counts[plain].sum() > counts.sum() / 2)
-        and not {"yes", "no"} >= set(labels.answers(names))
-    ):
+    is_measurement = len(units) == 1 or numeric.sum() > MAX_BANDS
+    mostly_numbers = counts[numeric if is_measurement else plain].sum() > counts.sum() / 2
+    yes_or_no = set(labels.answers(names)) <= {"yes", "no"}
+    if mostly_numbers and not yes_or_no and column.dtype != "category":
         return columns.as_numbers(column, f". For categories, pass categorical={column.name!r}")
     return read
 

@@ -52,10 +52,8 @@ def as_dates(column: pd.Series) -> pd.Series:
     dates = dates.fillna(
         pd.to_datetime(text[dates.isna()], format="mixed", dayfirst=day_first, errors="coerce")
     )
-    wrong = text.notna() & (
-        dates.isna()
-        | text.str.fullmatch(r"[-\d]{1,7}|[\d.]+e?", na=False) & ~text.index.isin(parts.index)
-    )
+    bare_number = text.str.fullmatch(r"[-\d]{1,7}|[\d.]+e?", na=False)
+    wrong = text.notna() & (dates.isna() | (bare_number & ~text.index.isin(parts.index)))
     refuse_rows(column, wrong, "is not a whole date. Write it as 2020-12-31")
     return dates
 
@@ -112,7 +110,9 @@ def as_list(names: Names) -> list[Any]:
     """A list from a list, from "a,b,c" or from one value."""
     if isinstance(names, str):
         return [name.strip() for name in names.split(",") if name.strip()]
-    return [] if names is None else list(names) if isinstance(names, Iterable) else [names]
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) else [names]
 
 
 def fits_pattern(name: object, pattern: object) -> bool:

@@ -13,6 +13,8 @@ from pai_adapt.read.numbers import is_number, read_numbers
 
 HEADER_SEARCH, MAX_HEADER_ROWS = 100, 3
 TOTAL = r"(?i)(grand )?(totals?|sum|mean|average|summe|gesamt):?"
+# A column of numbers with no more values than this holds codes, as of the arm or the event.
+MAX_CODES = 10
 
 
 class _Grid:
@@ -89,14 +91,20 @@ def _first_note(grid: _Grid, heads: list[int]) -> int:
 
 
 def _is_total(grid: _Grid, row: int, header: int) -> bool:
-    """A patient too may have had a "total" operation, but shares some word with those above."""
+    """A patient too may have had a "total" operation, but shares a word with those above, or
+    has only codes that they have.
+    """
     cells, above = grid.row(row), np.arange(header + 1, row)
     if not re.fullmatch(TOTAL, next(filter(None, cells), "")):
         return False
-    words = {k: cell.lower() for k, cell in enumerate(cells) if cell and not is_number(cell)}
-    return not any(
-        word in pc.utf8_lower(grid.column(k, above)).to_pylist() for k, word in words.items()
-    )
+    words_recur, codes_recur = [], []
+    for k, cell in enumerate(cells):
+        seen = pc.utf8_lower(grid.column(k, above)).drop_null().unique().to_pylist()
+        if cell and not is_number(cell):
+            words_recur.append(cell.lower() in seen)
+        elif cell and len(seen) <= min(MAX_CODES, len(above) / 2):
+            codes_recur.append(cell in seen)
+    return not (any(words_recur) or (codes_recur and all(codes_recur)))
 
 
 def _header_rows(top: dict[int, list[str]], words: Collection[str]) -> list[int]:

@@ -98,11 +98,8 @@ def _unique_places(keys: list[str], known: list[str]) -> np.ndarray:
 def merges(column: pd.Series) -> pd.DataFrame:
     """Each spelling that is read as another, with the patients who have that other."""
     read = as_labels(column)
-    pairs = (
-        pd.DataFrame({"typed": column.astype(object), "read": read.astype(object)})
-        .dropna()
-        .drop_duplicates()
-    )
+    pairs = pd.DataFrame({"typed": column.astype(object), "read": read.astype(object)})
+    pairs = pairs.dropna().drop_duplicates()
     pairs = pairs[pairs["typed"].map(label) != pairs["read"]]
     return pairs.assign(patients=pairs["read"].map(read.value_counts()))
 
@@ -113,29 +110,31 @@ def as_labels(column: pd.Series) -> pd.Series:
     Categories that were declared as such are never merged.
     """
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
-    codes, values = (
-        (column.cat.codes.to_numpy(), column.cat.categories) if ordered else pd.factorize(column)
-    )
+    if ordered:
+        codes, values = column.cat.codes.to_numpy(), column.cat.categories
+    else:
+        codes, values = pd.factorize(column)
     values = list(values)
-    if errors := [
-        k for k, value in enumerate(values) if re.fullmatch(r"#[A-Z/0_]+[!?]", str(value))
-    ]:
-        wrong = np.isin(codes, [k for k in errors if same_label(values[k]) not in MISSING_WORDS])
-        refuse_rows(column, wrong, "is a spreadsheet error. Mend the formula, or empty the cell")
-    keys, spelling = [*map(label, values)] if column.dtype == "category" else answers(values), {}
-    for position in np.argsort(
-        np.bincount(codes[codes >= 0], minlength=len(keys)) - np.arange(len(keys)) / (len(keys) + 1)
-    ):
-        spelling[keys[position]] = label(values[position])
-    names = [
-        name
-        for name in dict.fromkeys(map(spelling.get, keys))
-        if same_label(name) not in MISSING_WORDS
-    ]
+    if errors := [k for k, value in enumerate(values) if _is_spreadsheet_error(value)]:
+        problem = "is a spreadsheet error. Mend the formula, or empty the cell"
+        refuse_rows(column, np.isin(codes, errors), problem)
+
+    keys = [*map(label, values)] if column.dtype == "category" else answers(values)
+    counts = np.bincount(codes[codes >= 0], minlength=len(keys))
+    spelling: dict[str, str] = {}
+    for position in np.argsort(-counts, kind="stable"):
+        spelling.setdefault(keys[position], label(values[position]))
+    names = [spelling[key] for key in dict.fromkeys(keys)]
+    names = [name for name in dict.fromkeys(names) if same_label(name) not in MISSING_WORDS]
     levels = pd.Index(names if ordered else sorted(names, key=same_label))
     new_codes = np.append(levels.get_indexer([spelling[key] for key in keys]), -1)
     merged = pd.Categorical.from_codes(new_codes[codes], levels, ordered)
     return pd.Series(merged, index=column.index, name=column.name)
+
+
+def _is_spreadsheet_error(value: object) -> bool:
+    looks_so = re.fullmatch(r"#[A-Z/0_]+[!?]", str(value))
+    return bool(looks_so) and same_label(value) not in MISSING_WORDS
 
 
 def recode(labels: pd.Series, values: Iterable[float]) -> pd.Series:
@@ -184,24 +183,21 @@ def refuse_near_misses(labels: pd.Series, likeness: float, rarity: float) -> Non
         (*other_start, meant) = same_label(common).split()
         if start != other_start:
             typed, meant = same_label(rare), same_label(common)
-        # "Type II" and "Type III", "site 1" and "site 11", "male" and "female" are honest pairs.
-        honest = re.search(r"\d|^[ivx]+[abc]?$", typed + meant) or min(len(typed), len(meant)) < 3
-        if (
-            honest
-            or typed == meant
-            or re.fullmatch(
-                rf".{{2,}}{re.escape(min(typed, meant, key=len))}", max(typed, meant, key=len)
-            )
-        ):
+        if _is_honest_pair(typed, meant):
             continue
-        alike = (
-            sorted(typed) == sorted(meant)
-            or SequenceMatcher(None, typed, meant).ratio() >= likeness
-        )
-        if typed in (meant + "s", meant + "d", meant + "ed") or (
-            alike and counts[rare] <= rarity * counts[common]
-        ):
+        adds_ending = typed in (meant + "s", meant + "d", meant + "ed")
+        swapped = sorted(typed) == sorted(meant)
+        alike = swapped or SequenceMatcher(None, typed, meant).ratio() >= likeness
+        if adds_ending or (alike and counts[rare] <= rarity * counts[common]):
             row = labels.index[labels == rare][0]
             refuse_suspect(
                 labels.name, f"holds {rare!r} in row {row}, which looks like {common!r}. Correct it"
             )
+
+
+def _is_honest_pair(first: str, second: str) -> bool:
+    """Such as "Type II" and "Type III", "site 1" and "site 11", or "male" and "female"."""
+    shorter, longer = sorted([first, second], key=len)
+    numbered = re.search(r"\d|^[ivx]+[abc]?$", first + second)
+    prefixed = len(longer) >= len(shorter) + 2 and longer.endswith(shorter)
+    return first == second or len(shorter) < 3 or bool(numbered) or prefixed

@@ -33,11 +33,8 @@ def refuse_slips(column: pd.Series) -> None:
     values = np.sort(column.dropna().to_numpy(float))
     distinct = np.unique(values)
     # Small whole numbers are codes or grades, and one of them may well be rare.
-    if (
-        len(values) < 20
-        or len(distinct) < 3
-        or np.isin(distinct, range(-MAX_CODE, MAX_CODE + 1)).all()
-    ):
+    are_codes = np.isin(distinct, range(-MAX_CODE, MAX_CODE + 1)).all()
+    if len(values) < 20 or len(distinct) < 3 or are_codes:
         return
     step = float(np.median(np.diff(distinct)[: max(len(distinct) // 2, 1)]))
     for sign, outliers in [(1, 1), (-1, 1), (1, 2)]:

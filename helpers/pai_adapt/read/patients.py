@@ -49,11 +49,10 @@ def refuse_repeated_ids(
     """Stop if the patients' ids repeat. Without an `id_column`, they are known by its name."""
     for name, column in table.items():
         named = name == id_column if id_column else names_patients(name) and column.nunique() > 5
-        if (
-            named
-            and name not in exempt
-            and len(repeated := column.dropna()[lambda ids: ids.duplicated(False)])
-        ):
+        if not named or name in exempt:
+            continue
+        repeated = column[column.notna() & column.duplicated(keep=False)]
+        if len(repeated):
             shown, rows = label(repeated.iloc[0]), repeated.index[repeated == repeated.iloc[0]]
             refuse_suspect(
                 name, f"has repeated ids: {shown!r} is in rows {listing(rows)}. {ADVICE}"

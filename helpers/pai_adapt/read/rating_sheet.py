@@ -14,8 +14,6 @@ ANSWERS = {
     "Y/PY": ["yes/probably yes"],
     "PN": ["probably no"],
     "N": ["no"],
-}
-ANSWERS |= {
     "N/PN": ["no/probably no", "pn/n"],
     "NI": ["no information", "no info", "unclear"],
     "NA": ["not applicable", "n/a"],
@@ -29,6 +27,16 @@ NO_STUDY = r"(?i)\W*(totals?|sum|legend|key|notes?|abbreviations?)\s*($|[:(])"
 NO_STUDY += r"|.*=\s*(low|high|unclear|yes|no|probably|risk)\b"
 
 
+def standard_names(table: pd.DataFrame) -> list[str]:
+    """A column is known by what it holds only if no other's header already has that name."""
+    by_header, names = [standard_name(header) for header in table], []
+    for plain, (header, column) in zip(by_header, table.items(), strict=True):
+        by_content = standard_name(header, column)
+        name = plain if by_content in by_header else by_content
+        names.append("type" if name in ("study_type", "type_of_study") else name)
+    return names
+
+
 def standard_name(name: object, values: pd.Series | None = None) -> str:
     """A header in the blank sheet's spelling. A bare "Outcome" is a rating if it holds ratings."""
     text = same_label(name)
@@ -38,17 +46,12 @@ def standard_name(name: object, values: pd.Series | None = None) -> str:
     if number := re.match(r"(?:s?q)? ?(\d(?:[._,]\d)+)(?!\d)", text):
         return "q" + re.sub("[_,]", ".", number[1])
     numbered = re.search(r"(?:^|[\W_])d(?:omain)?[ _]?([1-4])(?!\d)", text)
-    domains = (
-        [DOMAINS[int(numbered[1]) - 1]]
-        if numbered
-        else [d for d in [*DOMAINS, "overall"] if {d, d + "s", d[:-1]} & set(words)]
-    )
-    judged = values is not None and spell(values.dropna(), JUDGEMENTS).notna().mean() > 0.5
-    if len(domains) == 1 and (
-        numbered
-        or judged
-        or re.search(r"applic|(^|_)(risk|rob|bias|quality|overall)($|_)", "_".join(words))
-    ):
+    domains = [each for each in [*DOMAINS, "overall"] if {each, each + "s", each[:-1]} & set(words)]
+    if numbered:
+        domains = [DOMAINS[int(numbered[1]) - 1]]
+    holds_ratings = values is not None and spell(values.dropna(), JUDGEMENTS).notna().mean() > 0.5
+    says_rating = re.search(r"applic|(^|_)(risk|rob|bias|quality|overall)($|_)", "_".join(words))
+    if len(domains) == 1 and (numbered or holds_ratings or says_rating):
         return f"{'applicability' if 'applic' in text else 'risk'}_{domains[0]}"
     return "study" if re.fullmatch(NAMES_STUDY, "_".join(words)) else "_".join(words)
 
@@ -65,9 +68,8 @@ def spell(column: pd.Series, words: dict[str, list[str]]) -> pd.Series:
 
 def read_answers(column: pd.Series, words: dict[str, list[str]]) -> pd.Series:
     answers = spell(column, words)
-    refuse_rows(
-        column, answers.isna() & column.notna(), f"is not one of {listing(words)}. Correct it"
-    )
+    unknown = answers.isna() & column.notna()
+    refuse_rows(column, unknown, f"is not one of {listing(words)}. Correct it")
     return answers
 
 

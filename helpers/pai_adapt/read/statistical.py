@@ -77,10 +77,8 @@ def with_labels(column: pd.Series, names: dict[str, str], ordinal: bool) -> pd.S
     values = sorted(column.dropna().unique())
     labelled = np.array([labels.label(value) in names for value in values], dtype=bool)
     if pd.api.types.is_numeric_dtype(column):
-        if (
-            labelled.sum() <= len(values) / 2
-            or not labelled[labelled.argmax() : len(values) - labelled[::-1].argmax()].all()
-        ):
+        places = np.flatnonzero(labelled)
+        if len(places) <= len(values) / 2 or (np.diff(places) > 1).any():
             return column
         values = sorted({*values, *pd.to_numeric(pd.Series(list(names)), errors="coerce").dropna()})
     levels = [names.get(labels.label(value), labels.label(value)) for value in values]
@@ -88,9 +86,8 @@ def with_labels(column: pd.Series, names: dict[str, str], ordinal: bool) -> pd.S
     # The codes give the order if the file says so, or if most of the labels are a known scale.
     ordinal |= 2 * len(steps) >= len(levels) and bool((steps > 0).all() or (steps < 0).all())
     spelt = column.map(dict(zip(values, levels, strict=True)))
-    return spelt.astype(
-        pd.CategoricalDtype(list(dict.fromkeys(levels)), ordinal and len(levels) > 2)
-    )
+    ordered = ordinal and len(levels) > 2
+    return spelt.astype(pd.CategoricalDtype(list(dict.fromkeys(levels)), ordered))
 
 
 def _distinct(pairs: dict[object, str]) -> dict[str, str]:

@@ -72,13 +72,11 @@ def widen(
         )
         wide[name] = labels.first()[ids].array
     long = pd.DataFrame({"id": patient, "visit": when, "score": score})[used].astype({"visit": str})
-    scores = long.pivot(index="id", columns="visit", values="score").reindex(
-        index=ids, columns=order[: last + 1]
-    )
-    scores = scores.set_axis(wide.index).add_prefix(f"{score.name} at ").rename_axis(columns=None)
-    return Widened(
-        wide, scores, (~used).groupby(patient, observed=True).sum()[ids].set_axis(wide.index)
-    )
+    scores = long.pivot(index="id", columns="visit", values="score")
+    scores = scores.reindex(index=ids, columns=order[: last + 1]).set_axis(wide.index)
+    scores = scores.add_prefix(f"{score.name} at ").rename_axis(columns=None)
+    others = (~used).groupby(patient, observed=True).sum()[ids].set_axis(wide.index)
+    return Widened(wide, scores, others)
 
 
 def baseline_rows(
@@ -134,10 +132,9 @@ def _schedule(when: pd.Series, declared: columns.Names) -> tuple[list[str], list
                 f"{ADVICE}."
             )
         names.sort(key=places.__getitem__)
-    starts = [
-        k for k, name in enumerate(names) if places.get(name) in [(BASELINE, 0), (NUMBERED, 0)]
-    ]
-    return names[: min(starts, default=0)], names[min(starts, default=0) :]
+    starts = [(BASELINE, 0), (NUMBERED, 0)]
+    first = next((k for k, name in enumerate(names) if places.get(name) in starts), 0)
+    return names[:first], names[first:]
 
 
 def _places(names: list[str]) -> dict[str, tuple[int, float]]:
@@ -153,10 +150,8 @@ def _places(names: list[str]) -> dict[str, tuple[int, float]]:
         stage = next((k for k, words in enumerate(STAGES) if re.match(words, text)), None)
         parts = re.fullmatch(NUMBER, text)
         if parts and not re.search(r"\d", parts[1]) and stage not in (SCREENING, BASELINE):
-            words = [
-                word.removesuffix("s")
-                for word in re.findall(r"[^\W\d_]+", f"{parts[1]} {parts[3]}")
-            ]
+            words = re.findall(r"[^\W\d_]+", f"{parts[1]} {parts[3]}")
+            words = [word.removesuffix("s") for word in words]
             days = [DAYS[word] for word in words if word in DAYS]
             units.add("time" if len(days) == 1 else " ".join(words))
             time = float(parts[2]) * (days[0] if days else 1)

@@ -44,9 +44,8 @@ def _holds(column: pd.Series, value: str) -> np.ndarray:
     read = as_labels(column)
     if not value:
         return read.isna().to_numpy()
-    found = find(
-        [value, columns.value_labels(column).get(value, value)], list(read.cat.categories)
-    ).max()
+    spellings = [value, columns.value_labels(column).get(value, value)]
+    found = find(spellings, list(read.cat.categories)).max()
     if found < 0:
         require_choice(value, read.cat.categories, f"value in column {column.name!r}:")
     return (read.cat.codes == found).to_numpy()

@@ -20,8 +20,8 @@ def held_out_rows(plan: Iterable[np.ndarray], seed: int = 0) -> Iterator[tuple[n
 def assign_folds(
     strata: np.ndarray, clusters: np.ndarray | None, folds: int, seed: int
 ) -> np.ndarray:
-    """Random folds, balanced over the strata, with each cluster kept whole."""
-    # Imported here because workers never split, and would each wait a second for scikit-learn.
+    """Random folds, with each cluster kept whole, and balanced if every stratum is large enough."""
+    # Imported here because most workers never split, and would wait a second for scikit-learn.
     from sklearn.model_selection import KFold, StratifiedKFold
 
     if clusters is not None:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pai_adapt.errors import InputError, require_choice, require_count
+from pai_adapt.errors import InputError, require_count
 from pai_adapt.pai.measures.paper import pick
 from pai_adapt.pai.models.adjustment import CLIP_FRACTION
 from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.models.training import HeldOut
 from pai_adapt.pai.result import GAIN_LEVEL, PaiResult
 from pai_adapt.read import columns
-from pai_adapt.read.labels import same_label
+from pai_adapt.read.labels import position_of
 from pai_adapt.stats.intervals import ALPHA, estimate_mean, pool_repetitions
 
 POWER = 0.8
@@ -131,9 +131,8 @@ def balance(result: PaiResult) -> pd.DataFrame:
         name: np.ptp(X.T @ w / np.sum(w, axis=0), axis=1)
         for name, w in {"before": received, "after": weighted}.items()
     }
-    return pd.DataFrame(gaps, pd.Index(features.features_, name="predictor")).sort_values(
-        "before", ascending=False
-    )
+    table = pd.DataFrame(gaps, pd.Index(features.features_, name="predictor"))
+    return table.sort_values("before", ascending=False)
 
 
 def _benefits(
@@ -141,13 +140,11 @@ def _benefits(
 ) -> tuple[np.ndarray, np.ndarray]:
     if not result.testable:
         raise InputError("This needs k-fold validation without leakage. Use another pipeline.")
-    known = [same_label(arm) for arm in result.trial.arms]
-    pair = [same_label(arm) for arm in columns.as_list(arms)] or [known[0], known[-1]]
-    for arm in pair:
-        require_choice(arm, known, "arm")
-    if len(set(pair)) != 2 or len(pair) != 2:
+    known = result.trial.arms
+    pair = [position_of(arm, known, "arm") for arm in columns.as_list(arms)] or [0, len(known) - 1]
+    if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError("A benefit is that of one arm over another. Name two arms.")
-    first, second = map(known.index, pair)
+    first, second = pair
     scores = run.scores
     return run.predicted[:, first] - run.predicted[:, second], scores[:, first] - scores[:, second]
 
@@ -156,7 +153,6 @@ def _average(rows: list[tuple], key: str) -> pd.DataFrame:
     averaged = []
     for value, runs in pd.DataFrame(rows, columns=[key, "predicted", "observed"]).groupby(key):
         pooled = pool_repetitions(list(runs["observed"]))
-        averaged.append(
-            (value, runs["predicted"].mean(), pooled.value, *pooled.interval(GAIN_LEVEL))
-        )
+        low, high = pooled.interval(GAIN_LEVEL)
+        averaged.append((value, runs["predicted"].mean(), pooled.value, low, high))
     return pd.DataFrame(averaged, columns=[key, "predicted", "observed", "low", "high"])

@@ -46,9 +46,8 @@ def driver_table(result: PaiResult) -> pd.DataFrame:
     selected, weights = np.zeros((2, len(fits), len(targets), len(names)))
     for number, fit in enumerate(fits):
         where = names.get_indexer(fit.features)
-        selected[number][:, where] = np.vstack(
-            [fit.used, *[fit.moderators] * (len(trial.arms) - 1)]
-        )
+        moderators = np.tile(fit.moderators, (len(trial.arms) - 1, 1))
+        selected[number][:, where] = np.vstack([fit.used, moderators])
         weights[number][:, where] = _with_advantages(fit.weights.T, trial.sign).T
     values = {
         "selected": selected.mean(axis=0),
@@ -59,9 +58,8 @@ def driver_table(result: PaiResult) -> pd.DataFrame:
     table = pd.DataFrame({name: array.ravel() for name, array in values.items()}, index)
     p = tested.reindex(list(owners.values())).to_numpy(float)
     table["p"] = np.concatenate([p * (np.nan if target in trial.arms else 1) for target in targets])
-    order = np.lexsort(
-        (-table["weight"].abs(), table["p"].fillna(1), np.arange(len(targets)).repeat(len(names)))
-    )
+    by_target = np.arange(len(targets)).repeat(len(names))
+    order = np.lexsort((-table["weight"].abs(), table["p"].fillna(1), by_target))
     return table.iloc[order].reset_index()
 
 

@@ -5,8 +5,6 @@ import warnings
 import numpy as np
 from scipy import stats
 
-from pai_adapt.stats.intervals import Estimate
-
 # SciPy's p-value is unreliable above this size.
 MAX_SHAPIRO = 5_000
 # A measure, and then what it is of: ("p", "welch", "arm", "A") is Welch's p-value within arm A.
@@ -31,17 +29,13 @@ def personalized_advantage(predicted: np.ndarray, arm: np.ndarray) -> np.ndarray
 
 def compare_groups(non_optimal: np.ndarray, optimal: np.ndarray) -> dict[Key, float]:
     """Cohen's d (pooled SD) and one-sided Student and Welch tests that non-optimal did worse."""
-    sizes = np.array([len(non_optimal), len(optimal)])
-    if sizes.min() < 2 or not (np.ptp(non_optimal) or np.ptp(optimal)):
+    if min(len(non_optimal), len(optimal)) < 2 or not (np.ptp(non_optimal) or np.ptp(optimal)):
         return dict.fromkeys(COMPARISON, np.nan)
-    difference = non_optimal.mean() - optimal.mean()
-    variances = np.array([non_optimal.var(ddof=1), optimal.var(ddof=1)])
-    pooled, apart = np.average(variances, weights=sizes - 1), variances / sizes
-    student = Estimate(difference, np.sqrt(pooled * (1 / sizes).sum()), sizes.sum() - 2)
-    freedom = apart.sum() ** 2 / (apart**2 / (sizes - 1)).sum()
-    welch = Estimate(difference, np.sqrt(apart.sum()), freedom)
-    d, t = difference / np.sqrt(pooled), difference / student.error
-    values = difference, d, t, student.p_above_zero, welch.p_above_zero
+    first, second = ((each.mean(), each.std(ddof=1), len(each)) for each in (non_optimal, optimal))
+    student = stats.ttest_ind_from_stats(*first, *second, alternative="greater")
+    welch = stats.ttest_ind_from_stats(*first, *second, equal_var=False, alternative="greater")
+    d = student.statistic * np.sqrt(1 / len(non_optimal) + 1 / len(optimal))
+    values = non_optimal.mean() - optimal.mean(), d, student.statistic, student.pvalue, welch.pvalue
     return dict(zip(COMPARISON, values, strict=True))
 
 

@@ -21,9 +21,8 @@ def effect_sizes(trial: Trial, arm: int, rival: int) -> Sizes:
     if isinstance(trial.kind, TimeToEvent):
         return _of_times(pair, *trial.history[known].to_numpy().T)
     outcome = trial.outcome.to_numpy()[known]
-    return (
-        _of_events(pair, outcome) if isinstance(trial.kind, Binary) else _of_scores(pair, outcome)
-    )
+    measure = _of_events if isinstance(trial.kind, Binary) else _of_scores
+    return measure(pair, outcome)
 
 
 class _Pair:

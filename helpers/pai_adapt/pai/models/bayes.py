@@ -61,10 +61,9 @@ def average_regression(
     def explained(slopes: np.ndarray) -> np.ndarray:
         return slopes @ gram - ((rotated @ slopes[..., None]).mT @ rotated)[:, 0]
 
-    spread = single_variances[:, None, None] / (1 + single_variances[:, None, None] * information)
-    log_prior = np.log(prior / len(single_variances)) + 0.5 * np.log(
-        spread / single_variances[:, None, None]
-    )
+    variances = single_variances[:, None, None]
+    spread = variances / (1 + variances * information)
+    log_prior = np.log(prior / len(variances)) + 0.5 * np.log(spread / variances)
     effects, fits, inclusion = np.zeros((3, len(chances), *signal.shape))
     bounds = np.zeros((len(chances), len(signal)))
     left = signal.copy()

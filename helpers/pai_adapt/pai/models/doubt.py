@@ -90,9 +90,8 @@ def advantage_interval(
         rows = unknown[:, k] > 0
         moved = X[rows]
         moved[:, k] += way * unknown[rows, k]
-        from_gaps[rows] += (
-            np.vecdot(formula.predict(moved), contrast[rows]) - centre[rows]
-        ) ** 2 / 2
+        change = np.vecdot(formula.predict(moved), contrast[rows]) - centre[rows]
+        from_gaps[rows] += change**2 / 2
     below, above = np.hypot([centre - low, high - centre], z * np.sqrt(from_gaps))
     return np.array([centre - below, centre + above])
 

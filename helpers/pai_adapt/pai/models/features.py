@@ -217,18 +217,14 @@ class Features(Coding):
     def _fit_precision(self, X: np.ndarray) -> None:
         """From pairwise correlations, made positive definite and shrunk as the width demands."""
         known, zeroed = 1.0 * np.isfinite(X), np.nan_to_num(X)
-        values, vectors = np.linalg.eigh(
-            zeroed.T @ zeroed / np.maximum(known.T @ known, 0.05 * len(X))
-        )
-        self.filling_ = (
-            vectors / (np.maximum(values, 0) + 0.02 + 2 * X.shape[1] / len(X)) @ vectors.T
-        )
+        correlation = zeroed.T @ zeroed / np.maximum(known.T @ known, 0.05 * len(X))
+        values, vectors = np.linalg.eigh(correlation)
+        shrunk = np.maximum(values, 0) + 0.02 + 2 * X.shape[1] / len(X)
+        self.filling_ = vectors / shrunk @ vectors.T
 
 
 def _skew(X: np.ndarray) -> np.ndarray:
     centred = X - np.nanmean(X, axis=0)
     squares = centred * centred
-    return (
-        np.nanmean(squares * centred, axis=0)
-        / np.maximum(np.nanmean(squares, axis=0), 1e-300) ** 1.5
-    )
+    variance = np.maximum(np.nanmean(squares, axis=0), 1e-300)
+    return np.nanmean(squares * centred, axis=0) / variance**1.5

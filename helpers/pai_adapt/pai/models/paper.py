@@ -10,6 +10,7 @@ from pai_adapt.pai.models import selection
 from pai_adapt.pai.models.base import Model, Sample
 from pai_adapt.pai.models.preprocess import standardisation
 from pai_adapt.pai.models.selection import Linear, ridge
+from pai_adapt.stats.splits import assign_folds, held_out_rows
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -157,10 +158,10 @@ class PerArmModel(Model):
 
     def _tune(self, X: np.ndarray, y: np.ndarray, sample: Sample) -> tuple[float, float]:
         """The pair of penalties with the least MAE over five inner folds."""
-        from sklearn.model_selection import KFold
-
         error = np.zeros((len(NET_ALPHAS), len(RIDGE_ALPHAS)))
-        for train, test in KFold(min(5, len(y)), shuffle=True, random_state=sample.seed).split(X):
+        no_strata = np.arange(len(y))
+        for test, _ in held_out_rows([assign_folds(no_strata, None, min(5, len(y)), sample.seed)]):
+            train = ~test
             mean, scale = standardisation(X[train], sample.dimensional)
             scaled = (X - mean) / scale
             for row, net_alpha in enumerate(NET_ALPHAS):

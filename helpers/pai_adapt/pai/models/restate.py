@@ -82,10 +82,8 @@ def plain_cut(coding: Coding, recorded: np.ndarray, k: int, standard: float) -> 
     step = 10.0 ** math.floor(math.log10(np.ptp(values) or 1))
     if len(values) < ENOUGH_FOR_CUTS and coding.dimensional_[k] and np.any(values % 1):
         return float(f"{round(2 * cut / step) * step / 2:.12g}")
-    low, high = (
-        values[values <= cut].max(initial=cut - step),
-        values[values > cut].min(initial=cut + step),
-    )
+    low = values[values <= cut].max(initial=cut - step)
+    high = values[values > cut].min(initial=cut + step)
     for digits in range(-int(math.log10(step)), 20):
         shortest = round(math.ceil(round(low * 10.0**digits, 6)) / 10.0**digits, digits)
         if low <= shortest < high:

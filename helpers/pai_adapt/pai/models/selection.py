@@ -85,7 +85,8 @@ def elastic_net(
     X: np.ndarray, y: np.ndarray, alpha: float = 1.0, intercept: bool = True
 ) -> np.ndarray:
     """Mark the columns whose elastic-net coefficient is not 0 and of at least mean size."""
-    from sklearn.linear_model import enet_path  # Spares the other pipelines' workers its import.
+    from sklearn import config_context  # Spares the other pipelines' workers its import.
+    from sklearn.linear_model import enet_path
 
     if intercept:
         X, y = X - X.mean(axis=0), y - y.mean()
@@ -93,6 +94,7 @@ def elastic_net(
         return np.zeros(X.shape[1], dtype=bool)
     # ElasticNet's own solver, without the estimator's input checks, which cost more than the fit.
     fast = {"precompute": X.T @ X, "Xy": y @ X, "check_input": False, "max_iter": 100_000}
-    path = enet_path(np.asfortranarray(X), y, l1_ratio=0.5, alphas=np.array([alpha]), **fast)
+    with config_context(skip_parameter_validation=True):
+        path = enet_path(np.asfortranarray(X), y, l1_ratio=0.5, alphas=np.array([alpha]), **fast)
     size = np.abs(path[1][:, 0])
     return (size >= size.mean()) & (size > 0)
