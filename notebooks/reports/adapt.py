@@ -126,14 +126,16 @@ for name in [*models, *measured]:
         raise InputError(f"Column {name!r} is named twice. Give each column one role.")
 
 # %% [markdown]
-# Markers are turned into risks by cross-validation. All that is wrong comes in one message.
+# Markers are turned into risks by cross-validation, among the rows that will be scored. All that is
+# wrong comes in one message.
 
 # %%
 accepted = [*columns.match_columns(table, accept), *design_columns]
 with Problems() as problems:
     used = pd.concat([models, measured], axis=1)
     problems.attempt(refuse_repeated_patients, table, used, y, design, accepted)
-    for name, values in measured.items():
+    scored = used.notna().all(axis=1) | (missing != "drop")
+    for name, values in measured.where(scored, axis=0).items():
         fitted = problems.attempt(partial(marker_risks, values, y, seed, accept, **design))
         if fitted is not None:
             models[name] = fitted

@@ -217,6 +217,8 @@ caption = (
     f"Results for {trial.kind.description}. The adjusted effect is for all analysed patients; the "
     "other measures are unadjusted, among those with an outcome."
 )
+if strata:
+    caption += " But those that compare two arms do allow for the strata."
 if any(ending.endswith("(a competing event)") for ending in trial.attendance):
     caption += " Hazard ratios are cause-specific."
 report.table(results_table(result), caption, folded=len(trial.arms) > 3)

@@ -57,6 +57,8 @@ RUNS = {
     "dropout": (LOST, {}, {}),
     "visits": (LOST, {"earlier": "before"}, {}),
     "censored": (PLAIN.assign(y=1 * (PLAIN["y"] > 0)), TIMED, {}),
+    "censored records": (PLAIN.assign(y=1 * (PLAIN["y"] > 0)), TIMED | {"randomised": False}, {}),
+    "censored strata": (PLAIN.assign(y=1 * (PLAIN["y"] > 0)), TIMED | {"strata": "group"}, {}),
     "uncensored": (PLAIN.assign(y=1), TIMED, {}),
     "clusters": (PLAIN, {"cluster": "group"}, {}),
     "strata": (PLAIN, {"strata": "group"}, {}),
@@ -142,6 +144,8 @@ def said(report_functions):
         ("These two arms did best", "four arms", "three arms"),
         ("better on '2' than on '0'", "three arms", "crossing"),
         ("had had no event", "censored", "plain"),
+        ("confounding can reverse them", "censored records", "censored"),
+        ("they ignore the strata", "censored strata", "strata"),
         ("units of chance (95% interval", "censored", "plain"),
         ("is not shown to differ between", "plain", "crossing"),
         ("With the likeliest candidate", "plain", "crossing"),
@@ -182,7 +186,36 @@ def test_a_gain_above_that_over_every_arm_comes_second(said):
     least, text = result.arms["gain"].min(), notebook.verdict_text(result)
     assert result.measures["gain"] > result.arms["gain"].max()
     assert text.index(f"is {notebook.number(least)} (") < text.index("The verdict rests on")
-    assert "The verdict rests on" not in said("B for all")
+    assert "for all (90% interval)" in notebook.results_table(result).to_csv()
+    for phrase in ["The verdict rests on", "for all (90% interval)"]:
+        assert phrase not in said("crossing at a cost")
+
+
+def test_a_gain_is_named_after_an_arm_only_if_it_is_the_gain_over_that_arm():
+    result = run("crossing at a cost")
+    runs = [replace(run, best_arm=1 * (np.arange(240) < 12)) for run in result.held_out]
+    runs = [replace(run, scores=run.scores + np.outer(run.best_arm, [0, 9])) for run in runs]
+    result = replace(result, held_out=runs)
+    over_it = notebook.number(result.arms.loc["0", "gain"])
+    assert over_it != notebook.number(result.measures["gain"])
+    assert f"everyone '0', its gain per patient, in units of y and net of costs, is {over_it}" in (
+        notebook.verdict_text(result)
+    )
+
+
+@pytest.mark.parametrize(("first", "changed"), [(-1, False), (1, True)])
+def test_a_second_trial_may_have_another_best_arm(first, changed):
+    learnt = CROSSING.assign(y=CROSSING["y"] + first * CROSSING["arm"])
+    second = CROSSING.assign(y=CROSSING["y"] - CROSSING["arm"] + CROSSING["before"] / 9)
+    rule = fit_rule(Trial.from_frame(learnt, **ROLES))
+    text = notebook.verdict_text(rule.validate(Trial.from_frame(second, **ROLES)))
+    assert "Against giving everyone '1'," in text
+    assert ("but is not here" in text) == changed != ("the best single arm" in text)
+
+
+def test_the_number_needed_to_treat_is_rounded_up(said):
+    exact = run("one odds ratio").effects["nnt"].iloc[1]
+    assert f"needed to treat is {int(exact) + 1}." in said("one odds ratio")
 
 
 def test_no_interval_of_no_width_is_printed():

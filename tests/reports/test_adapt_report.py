@@ -232,3 +232,10 @@ def test_only_three_rivals_are_named(data):
         risks = {f"m{k}": data["new"] ** (1 + k / 9) for k in range(count)}
         text = conclude(adapt_curve(risks, data["y"], [0.3]), risks, data["y"])
         assert ("have lower estimates still" in text) == summed_up
+
+
+def test_markers_are_fitted_to_the_rows_that_are_scored(run_report, data):
+    table = data[:900].assign(old=data["old"].mask((data["y"] == 0) & (data["old"] < 0.2)))
+    settings = {"outcome": "y", "risks": "old", "markers": "level", "missing": "drop"}
+    dropped, absent = (run_report("adapt", data=t, **settings) for t in (table, table.dropna()))
+    pd.testing.assert_frame_equal(dropped.csv("metrics"), absent.csv("metrics"))

@@ -15,8 +15,6 @@ from pai_adapt.pai.rule import Rule
 from pai_adapt.plots.style import number
 from pai_adapt.stats.intervals import ALPHA, Estimate
 
-# The best single arm is named if this share of the training folds chose it.
-AGREED = 0.9
 MAX_NAMED = 3
 
 
@@ -64,22 +62,33 @@ def _gain_sentences(result: PaiResult) -> Iterator[str]:
         return
     net = " and net of costs" if result.trial.cost.any() else ""
     per_patient = f"its gain per patient, {result.trial.kind.unit}{net}, is"
-    if gain.value > arms["gain"].max() + 1e-9:
-        hardest = arms["gain"].idxmin()
-        smaller = _gain(result.gain(hardest), digits)
-        yield f"Against giving everyone {hardest!r}, {per_patient} {smaller}."
-        yield (
-            f"The verdict rests on the gain over the best arm in training, {_gain(gain, digits)}. "
-            "That is larger because training folds differed on the best arm "
-            f"({_best_in_folds(result)}), and a fold's winner tends to lose among its held-out "
-            "patients."
-        )
-        return
-    best, agreed = arms["share_best"].idxmax(), arms["share_best"].max() >= AGREED
-    rival = f"{best!r}, the best single arm" if agreed else "the best single arm in training"
-    yield f"Against giving everyone {rival}, {per_patient} {_gain(gain, digits)}."
-    if not agreed:
+    hardest, split = arms["gain"].idxmin(), arms["share_best"].max() < 1
+    headline, smallest = _gain(gain, digits), _gain(result.gain(hardest), digits)
+    if _is_flattered(result):
+        yield f"Against giving everyone {hardest!r}, {per_patient} {smallest}."
+        if split:
+            yield (
+                f"The verdict rests on the gain over the best arm in training, {headline}. That is "
+                f"larger because training folds differed on the best ({_best_in_folds(result)}), "
+                "and a fold's winner tends to lose among its held-out patients."
+            )
+        else:
+            yield (
+                f"The verdict rests on the gain over {arms['share_best'].idxmax()!r}, which was "
+                f"best where the rule was learnt but is not here: {headline}."
+            )
+    elif split:
+        yield f"Against giving everyone the best single arm in training, {per_patient} {headline}."
         yield f"Training folds differed on the best ({_best_in_folds(result)})."
+    else:
+        best = arms["share_best"].idxmax()
+        yield f"Against giving everyone {best!r}, the best single arm, {per_patient} {headline}."
+
+
+def _is_flattered(result: PaiResult) -> bool:
+    """Whether the gain over the best arm in training is, in print, above that over some arm."""
+    smallest, digits = result.arms["gain"].min(), result.trial.digits
+    return round(result.gain().value, digits) > round(smallest, digits)
 
 
 def _has_interval(result: PaiResult) -> bool:
@@ -101,8 +110,8 @@ def _effect(result: PaiResult, row: Mapping[str, float], step: str = "") -> str:
 
 
 def _best_in_folds(result: PaiResult) -> str:
-    shares = result.arms["share_best"]
-    return ", ".join(f"{arm!r} in {share:.0%}" for arm, share in shares[shares > 0].items())
+    shares = result.arms["share_best"].round(3)
+    return ", ".join(f"{arm!r} in {100 * share:.4g}%" for arm, share in shares[shares > 0].items())
 
 
 def effect_text(result: PaiResult) -> str:
@@ -127,7 +136,12 @@ def effect_text(result: PaiResult) -> str:
         if isinstance(trial.kind, TimeToEvent):
             sentences.append(_at_the_horizon(result, arm, rival, trial.kind.until))
         elif isinstance(trial.kind, Binary) and row["p"] < ALPHA:
-            sentences.append(f"The number needed to treat is {1 / abs(row['effect']):,.0f}.")
+            needed = math.ceil(round(1 / abs(row["effect"]), 9))
+            sentences.append(f"The number needed to treat is {needed:,}.")
+    if isinstance(trial.kind, TimeToEvent) and not trial.randomised:
+        sentences.append("Those shares and ratios are crude, and confounding can reverse them.")
+    elif isinstance(trial.kind, TimeToEvent) and trial.strata is not None:
+        sentences.append("Those shares are crude: they ignore the strata.")
     return " ".join(sentences)
 
 
@@ -275,6 +289,10 @@ def results_table(result: PaiResult) -> pd.DataFrame:
     if _has_interval(result):
         gain = result.measures[["gain", "gain_low", "gain_high"]]
         rows["the rule", "gain (90% interval)"] = number(gain, digits)
+        if _is_flattered(result):
+            hardest = result.arms["gain"].idxmin()
+            gain = result.arms.loc[hardest, gain.index]
+            rows["the rule", f"gain over {hardest} for all (90% interval)"] = number(gain, digits)
     cells = pd.Series(rows, name="estimate (95% interval)")
     table = cells.rename_axis(["group", "measure"]).reset_index()
     return table.assign(group=table["group"].mask(table["group"].duplicated(), ""))

@@ -38,6 +38,8 @@ def staying_weights(
         chance = np.ones(stayed.shape)
         chance[patient, visit] = special.expit(design @ fit.slopes + usual)
         raw = stayed / chance.cumprod(axis=1).clip(LEAST_CHANCE)
+        # The model has not seen patients more extreme than its own, so none counts for more.
+        raw = np.minimum(raw, raw[known].max(axis=0, initial=1))
         # At every visit, those who stayed stand for exactly their arm.
         weights[members] = raw[members] * known.sum() / np.maximum(raw[known].sum(axis=0), 1)
     return weights
