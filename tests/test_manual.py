@@ -1,7 +1,7 @@
 """Run the examples in the manual and the README, in reading order, in one folder.
 
-Blocks that install or build are written as `console`. The wheel test, the book test and CI itself
-run their equivalents.
+Blocks that install, build or simulate are written as `console`. The tests of the wheel, the book
+and the studies, and CI itself, run their equivalents.
 """
 
 import re

@@ -24,8 +24,8 @@ outcome: str = ""  # the outcome column, if it has another name than in the firs
 treatment: str = ""  # the column with the arm, likewise
 censored: str = ""  # for a time to event, the labels for censoring, if others than in the first
 competing: str = ""  # the labels for endings that do no harm, likewise
-cluster: str = ""  # a column of clinics or therapists whose patients are not independent
-strata: str = ""  # columns, such as the site, between which the allocation ratio differed
+cluster: str = ""  # a column of clinics or therapists, if not that of the first trial
+strata: str = ""  # columns between which the allocation ratio differed, likewise
 randomised: bool = True  # false for observational records
 sheet: str = ""  # the sheet's name or number, in a workbook with several
 decimal: str = ""  # the decimal mark, if the file leaves it in doubt
@@ -90,6 +90,14 @@ else:
     report.heading("Validation")
     report.text(verdict_text(result), lead=True)
     report.text(patients_text(result))
+    if trial.strata is not None:
+        report.text(f"The analysis allows for allocation within each {trial.strata.name}.")
+    for role, names in saved.design.items():
+        if names and not trial.design[role]:
+            report.text(
+                f"The first trial had the setting {role}: {', '.join(map(str, names))}. This file "
+                "has no such column, so the results hold only if this trial needed none."
+            )
     report.text(effect_text(result))
     report.figure(plots.plot_gain(result), "gain", "The gain per patient, with 90% intervals.")
     report.table(results_table(result), f"Results for {trial.kind.description}.")

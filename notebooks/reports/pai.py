@@ -211,7 +211,13 @@ report.text(verdict_text(result), True, "Does personalising gain anything?")
 report.text(shares_text(own_advice))
 report.text(patients_text(result))
 if not randomised:
+    gaps = balance(result)
     report.text("All of this assumes that the predictors hold every confounder.")
+    if gaps["after"].max() > 0.1:  # The usual limit.
+        report.text(
+            f"Weighting left the arms {gaps['after'].max():.2f} SDs apart in "
+            f"{gaps['after'].idxmax()}, so the results also lean on the model of the outcome."
+        )
 
 caption = (
     f"Results for {trial.kind.description}. The adjusted effect is for all analysed patients; the "
@@ -281,7 +287,7 @@ def state_the_equation():
         f"same arm as the full rule to {agreement:.1%} of the patients who have all its values."
     )
     weights = equation.map(lambda w: np.format_float_positional(w, trim="-").replace("-", "−"))
-    report.table(weights, f"The equation, {trial.kind.unit}.")
+    report.table(weights, f"The equation, {trial.unit}.")
     report.table(tree, "Another, simpler rule, as a tree.", trial.digits)
     report.text(f"Cross-validation of the tree gives: {verdict_text(results['simple'])}")
     report.table(rule_scores(trial, [*tree["if"], *equation.index]), "The scores.")
@@ -517,7 +523,7 @@ def plot_overlap(chance, received):
 
 patients = result.patients
 if not randomised:
-    patients, gaps = pd.concat([patients, overlap(result)], axis=1), balance(result)
+    patients = pd.concat([patients, overlap(result)], axis=1)
     n_clipped = patients["clipped"].sum()
     report.facts(n_clipped=n_clipped)
     with report.fold("Overlap and balance"):
@@ -556,6 +562,8 @@ def show_metrics():
         "These compare patients who happened to receive their predicted best arm with the rest. "
         "They differ also when one arm is better for all, and ignore confounding and clusters."
     )
+    if trial.cost.any():
+        report.text("In these metrics, each outcome is charged the cost of the arm received.")
     report.table(paper_table(results), "Means over repetitions (SD). A dash is undefined.")
 
 
@@ -669,7 +677,7 @@ def methods(result):
     if trial.cost.any():
         burdens = pd.Series(trial.cost, trial.arms)[trial.cost > 0]
         costs = ", ".join(f"{arm}: {cost:g}" for arm, cost in burdens.items())
-        yield f"Costs, in outcome units, were charged in the rule and in the gain ({costs})."
+        yield f"Costs, in outcome units, were charged to the rule and all its measures ({costs})."
     yield from validation_methods(result)
     yield from effect_methods(result)
     yield (

@@ -10,6 +10,7 @@ import statsmodels.api as sm
 from pai_adapt import Trial, compare_pipelines, evaluate_pai, fit_rule, load_rule, simulate_trial
 from pytest import approx
 from scipy.special import expit, logit
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 ROLES = {"outcome": "y", "treatment": "arm", "predictors": "x*", "better": "lower", "accept": "*"}
 
@@ -169,3 +170,18 @@ def test_larger_trials_get_fewer_repetitions_but_the_papers_pipelines_keep_their
     trial = simulate_trial((1500, 1500), n_predictors=5, missing=0).trial
     results = compare_pipelines(trial, ["direct", "mixed"], folds=2, n_jobs=1)
     assert [len(result.held_out) for result in results.values()] == [10, 100]
+
+
+@pytest.mark.parametrize(("events", "sizes"), [((0, 5), (11, 28)), ((2, 30), (150, 150))])
+def test_an_arm_with_few_events_is_no_more_certain_than_newcombe_finds(events, sizes):
+    y = np.concatenate([np.arange(n) < k for k, n in zip(events, sizes, strict=True)])
+    table = pd.DataFrame({"arm": np.repeat(["A", "B"], sizes), "y": 1 * y})
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    trial = Trial.from_frame(table, outcome="y", treatment="arm", predictors="x", better="lower")
+    low, _ = confint_proportions_2indep(
+        events[1], sizes[1], events[0], sizes[0], "newcomb", alpha=0.1
+    )
+    gain = evaluate_pai(trial, repeats=3, n_jobs=1).arms.loc["B", "gain_low"]
+    own = fit_rule(trial).recommend(table)["advantage_low"].median()
+    assert np.sign([gain, own]).tolist() == [np.sign(low)] * 2
+    assert max(gain, own) < low + 0.01

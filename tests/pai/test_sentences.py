@@ -39,6 +39,7 @@ LOST = PLAIN.assign(y=PLAIN["y"].mask(PLAIN["chance"] < 0.2))
 GAPPY = PLAIN.assign(x1=PLAIN["x1"].mask(PLAIN["chance"] < 0.1))
 CROSSING = PLAIN.assign(y=PLAIN.eval("y - 2 * (arm - 0.5) * x1"))
 THREE = PLAIN.assign(arm=np.arange(240) % 3)
+WAITS = PLAIN.assign(y=1, chance=expit(CROSSING["y"]))
 TWINS = PLAIN.assign(x3=PLAIN.eval("x1 + 0.1 * before"))
 LONE = PLAIN.assign(group=PLAIN["group"].mask(PLAIN["chance"] < 0.1))
 MANY = patients(1000).eval("x3 = before").assign(x4=lambda table: 3.5 * table["chance"])
@@ -66,6 +67,9 @@ RUNS = {
     "cost": (PLAIN, {"cost": "1:0.1"}, {}),
     "B for all": (PLAIN.assign(y=PLAIN["y"] - 3 * PLAIN["arm"]), {}, {}),
     "crossing": (CROSSING, {}, {}),
+    "logged": (CROSSING.assign(x1=np.exp(CROSSING["x1"])), {}, {}),
+    "sooner": (WAITS, TIMED | {"better": "sooner"}, {}),
+    "later": (WAITS, TIMED, {}),
     "three arms": (THREE.assign(y=THREE.eval("y - 3 * (arm == 2) * x1")), {}, {}),
     "four arms": (PLAIN.assign(arm=np.arange(240) % 4), {}, {}),
     "many modifiers": (MANY.assign(y=MANY.eval("y + arm * (x1 + x2 + x3 + x4)")), {}, {}),
@@ -141,11 +145,15 @@ def said(report_functions):
         ("higher x1 do relatively better on '1'", "crossing", "plain"),
         ("number needed to treat", "one odds ratio", "B for all"),
         ("Neither '1' nor '0' is shown", "plain", "B for all"),
-        ("These two arms did best", "four arms", "three arms"),
+        ("the two that did best", "four arms", "three arms"),
         ("better on '2' than on '0'", "three arms", "crossing"),
         ("had had no event", "censored", "plain"),
         ("confounding can reverse them", "censored records", "censored"),
         ("they ignore the strata", "censored strata", "strata"),
+        ("per SD of its logarithm", "logged", "crossing"),
+        ("in units of chance sooner", "sooner", "later"),
+        ("in event-free units", "later", "sooner"),
+        ("against '0' changes by", "four arms", "plain"),
         ("units of chance (95% interval", "censored", "plain"),
         ("is not shown to differ between", "plain", "crossing"),
         ("With the likeliest candidate", "plain", "crossing"),

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 from pai_adapt import load_data
@@ -7,18 +5,16 @@ from pai_adapt.pai import study
 from pai_adapt.pai.pipelines import PIPELINES
 
 
-@pytest.mark.parametrize("name", study.STUDIES)
-def test_stored_and_live_results_agree(name):
+def test_stored_and_live_results_agree(command, tmp_path):
     """If this fails, rerun `pai-adapt simulate --output-dir data/pai`."""
-    scenarios = study.STUDIES[name]
-    live = study.run_study([replace(each, trials=1) for each in scenarios], n_jobs=1)
-    stored = load_data("pai/simulation_first_trials").query("study == @name").reset_index()
-    pd.testing.assert_frame_equal(
-        live, stored[live.columns], check_dtype=False, rtol=1e-4, atol=1e-6
-    )
-    summary = load_data(f"pai/simulation_{name}")
-    pd.testing.assert_frame_equal(summary[study.KEYS], stored[study.KEYS], check_dtype=False)
-    assert list(summary["trials"]) == [each.trials for each in scenarios for _ in each.pipelines]
+    command("simulate", "--trials", 1, "--output-dir", "trial-run", cwd=tmp_path)
+    live = pd.read_csv(tmp_path / "trial-run" / "simulation_first_trials.csv")
+    stored = load_data("pai/simulation_first_trials")
+    pd.testing.assert_frame_equal(live, stored[live.columns], rtol=1e-4, atol=1e-6)
+    for name, scenarios in study.STUDIES.items():
+        summary, first = load_data(f"pai/simulation_{name}"), stored.query("study == @name")
+        assert summary[study.KEYS].to_numpy().tolist() == first[study.KEYS].to_numpy().tolist()
+        assert list(summary["trials"]) == [one.trials for one in scenarios for _ in one.pipelines]
 
 
 def test_the_gain_test_meets_its_stated_error_rates():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from pai_adapt import InputError, adapt_curve, adapt_difference, risk_metrics
 from pai_adapt.notebook import conclude
+from pai_adapt.notebook.risk import _runs
 from pytest import approx
 from scipy.special import expit, logit
 from sklearn.metrics import brier_score_loss, roc_auc_score
@@ -239,3 +240,10 @@ def test_markers_are_fitted_to_the_rows_that_are_scored(run_report, data):
     settings = {"outcome": "y", "risks": "old", "markers": "level", "missing": "drop"}
     dropped, absent = (run_report("adapt", data=t, **settings) for t in (table, table.dropna()))
     pd.testing.assert_frame_equal(dropped.csv("metrics"), absent.csv("metrics"))
+
+
+def test_a_gap_among_the_clear_thresholds_is_not_papered_over():
+    thresholds = pd.Series([0.2, 0.3, 0.5, 0.6, 0.7])
+    clear = pd.Series([True, True, False, True, False])
+    assert _runs(thresholds, clear) == "20% to 30%, 60%"
+    assert _runs(thresholds[::-1], clear[::-1]) == "20% to 30%, 60%"

@@ -24,6 +24,8 @@ def patients(seed):
 
 
 TRIAL, SECOND = patients(0), patients(1)
+SITES = TRIAL.assign(site=TRIAL.index // 120)
+SWAYED = TRIAL.assign(arm=np.where(2 * TRIAL["x2"] > SECOND["x1"], "B", "A"))
 ROLES = {"outcome": "y", "treatment": "arm", "predictors": "x*", "better": "lower"}
 PAI = ROLES | {"data": TRIAL, "repeats": 2, "n_jobs": 1}
 TIMED = PAI | {"outcome": "ending", "time": "years", "horizon": 1, "better": "later"}
@@ -48,8 +50,9 @@ RUNS = {
     "tree": ("pai", PAI | {"pipeline": "simple"}),
     "forest": ("pai", PAI | {"pipeline": "advanced", "regressor": "forest", "repeats": 1}),
     "leaky": ("pai", PAI | {"data": TRIAL[:60], "pipeline": "traditional"}),
-    "strata": ("pai", PAI | {"data": TRIAL.assign(site=TRIAL.index // 120), "strata": "site"}),
-    "records": ("pai", PAI | {"randomised": False}),
+    "strata": ("pai", PAI | {"data": SITES, "cost": "B:0.1", "strata": "site"}),
+    "records": ("pai", PAI | {"randomised": False, "repeats": 1}),
+    "swayed": ("pai", PAI | {"data": SWAYED, "randomised": False, "repeats": 1}),
     "extras": ("pai", PAI | {"validation_data": SECOND, "new_patients": SECOND}),
     "untidy": ("pai", PAI | {"data": UNTIDY, "missing_codes": f"x2:{TRIAL['x2'][0]}"}),
     "filtered": ("pai", PAI | {"where": "years>0.1"}),
@@ -58,6 +61,7 @@ RUNS = {
     "composite": ("pai", TIMED | {"event": "relapse,moved on"}),
     "apply example": ("apply", {}),
     "second trial": ("apply", {"data": SECOND}),
+    "same sites": ("apply", {"data": SECOND.assign(site=SECOND.index // 120)}),
     "first trial": ("apply", {"data": TRIAL}),
     "no outcomes": ("apply", {"data": SECOND[["x1", "x2"]]}),
     "adapt example": ("adapt", {}),
@@ -78,7 +82,7 @@ RUNS = {
 @pytest.fixture(scope="module")
 def page(run_report, tmp_path_factory):
     rule = tmp_path_factory.mktemp("rule") / "rule.json"
-    fit_rule(Trial.from_frame(TRIAL, **ROLES)).save(rule)
+    fit_rule(Trial.from_frame(SITES, strata="site", **ROLES)).save(rule)
 
     @cache
     def text(name):
@@ -99,6 +103,10 @@ def page(run_report, tmp_path_factory):
         ("Hazard ratios are cause-specific", "competing", "composite"),
         ("Hazard ratios are cause-specific", "recovery", "plain"),
         ("do allow for the strata", "strata", "plain"),
+        ("Weighting left the arms", "swayed", "records"),
+        ("is charged the cost", "strata", "plain"),
+        ("allocation within each site", "same sites", "second trial"),
+        ("had the setting strata: site", "second trial", "same sites"),
         ("Freedom from the event", "composite", "plain"),
         ("How the effect changes", "plain", "tiny"),
         ("by quarter of baseline risk", "plain", "tiny"),

@@ -110,7 +110,7 @@ def test_everyone_left_out_is_named_three_times(run_report, table):
     assert reasons in ran.table("PROBAST items")["because"][2]
     assert "Missing values" not in ran.text
     assert ran.table("PROBAST items")["rating"][2] == "N"
-    assert "in the gain (B: 1)" in ran.text
+    assert "all its measures (B: 1)" in ran.text
 
 
 def test_a_colleague_needs_only_the_saved_rule(ran, run_report):
@@ -304,3 +304,16 @@ def test_a_second_trial_that_shares_patients_with_the_first_stops(run_report, ta
     second = pd.concat([others, table[:20]]).assign(arm=lambda rows: rows["arm"].map(spell))
     with pytest.raises(InputError, match="20 patients of the second trial"):
         run_report("pai", data=table, validation_data=second, **ROLES)
+
+
+def test_a_saved_rule_remembers_strata_and_clusters(run_report, as_trial, tmp_path):
+    rng, n = np.random.default_rng(0), 1200
+    table = pd.DataFrame({"site": np.arange(n) % 2, "clinic": np.arange(n) // 2 % 30})
+    table["arm"] = np.where(rng.random(n) < 0.25 + table["site"] / 2, "B", "A")
+    table = table.assign(age=rng.normal(size=n), hama_post=rng.normal(3 * table["site"]))
+    design = {"predictors": "age", "strata": "site", "cluster": "clinic"}
+    fit_rule(as_trial(table[:600], **design)).save(tmp_path / "rule.json")
+    ran = run_report("apply", rule=str(tmp_path / "rule.json"), data=table[600:])
+    assert "in 30 clusters" in ran.text and "Neither 'B' nor 'A'" in ran.text
+    with pytest.raises(InputError, match="needs every arm"):
+        run_report("apply", rule=str(tmp_path / "rule.json"), data=table.query("arm == 'A'"))

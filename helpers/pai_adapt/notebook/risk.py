@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -109,20 +110,24 @@ def _compare(rows: pd.DataFrame, rival: str) -> str:
     if (rows["difference"].abs() < TIED).all():
         return f"ties exactly with {rival}"
     low, high = (rows.get(f"band_{end}", rows[end]) for end in ("low", "high"))
-    clear = {"better": rows["threshold"][low > 0], "worse": rows["threshold"][high < 0]}
     claims = []
-    for word, thresholds in clear.items():
-        if len(thresholds) == len(rows):
+    for word, clear in {"better": low > 0, "worse": high < 0}.items():
+        if clear.all():
             where = f" at all {len(rows)} checked" if len(rows) > 1 else ""
             return f"does {word} than {rival}{where}"
-        if len(thresholds):
-            span = f"{percent(thresholds.min())} to {percent(thresholds.max())}"
-            claims.append(
-                f"{word} than {rival} at {len(thresholds)} of the {len(rows)} checked ({span})"
-            )
+        if clear.any():
+            where = f"{clear.sum()} of the {len(rows)} checked ({_runs(rows['threshold'], clear)})"
+            claims.append(f"{word} than {rival} at {where}")
     if claims:
         return f"does {' and '.join(claims)}; elsewhere no difference is shown"
     return f"is not shown to differ from {rival}"
+
+
+def _runs(thresholds: pd.Series, marked: pd.Series) -> str:
+    """The marked thresholds, with neighbours joined."""
+    marked = marked[thresholds.sort_values().index]
+    runs = thresholds[marked].groupby((~marked).cumsum()).agg(["min", "max"]).to_numpy()
+    return ", ".join(" to ".join(map(percent, np.unique(ends))) for ends in runs)
 
 
 def _advice(lead: pd.DataFrame, model: str, prevalence: float) -> str:

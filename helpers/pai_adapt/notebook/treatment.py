@@ -61,7 +61,7 @@ def _gain_sentences(result: PaiResult) -> Iterator[str]:
         yield "It moved too few patients from the best single arm for a gain to be measured."
         return
     net = " and net of costs" if result.trial.cost.any() else ""
-    per_patient = f"its gain per patient, {result.trial.kind.unit}{net}, is"
+    per_patient = f"its gain per patient, {result.trial.unit}{net}, is"
     hardest, split = arms["gain"].idxmin(), arms["share_best"].max() < 1
     headline, smallest = _gain(gain, digits), _gain(result.gain(hardest), digits)
     if _is_flattered(result):
@@ -121,7 +121,9 @@ def effect_text(result: PaiResult) -> str:
     if len(trial.arms) > 3:
         best_two = np.argsort(adjusted.scores.mean(axis=0))[:2]
         pairs = [(best_two.min(), best_two.max())]
-    sentences = ["These two arms did best."] if len(trial.arms) > 3 else []
+    sentences = []
+    if len(trial.arms) > 3:
+        sentences.append("The table has every pair of arms; here are the two that did best.")
     for rival, arm in pairs:
         row, names = adjusted.effect(arm, rival), [repr(trial.arms[k]) for k in (arm, rival)]
         better, worse = names if trial.sign * row["effect"] < 0 else names[::-1]
@@ -185,9 +187,11 @@ def heterogeneity_text(result: PaiResult) -> str:
 
 
 def _likeliest_modifier(result: PaiResult) -> Iterator[str]:
+    first, *others = result.trial.arms
     for name, row in result.modifiers[:1].iterrows():
+        what = f"the effect of {row['arm']!r} against {first!r}" if others[1:] else "it"
         yield (
-            f"With the likeliest candidate, {_who(result, name, row)}, it changes by "
+            f"With the likeliest candidate, {_who(result, name, row)}, {what} changes by "
             f"{_change(result, row)}, which the search among predictors flatters."
         )
 
@@ -210,6 +214,8 @@ def _who(result: PaiResult, name: str, row: pd.Series) -> str:
 
 
 def _change(result: PaiResult, row: pd.Series) -> str:
+    if row["term"].startswith("per SD of ln("):
+        return _effect(result, row, " per SD of its logarithm")
     return _effect(result, row, " per SD" if row["term"].startswith("per SD") else "")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pai_adapt.pai.measures import paper
-from pai_adapt.pai.measures.effects import Adjusted, average_effects, effects_by_risk
+from pai_adapt.pai.measures.effects import Adjusted, average_effects, effects_by_risk, unseen_by_arm
 from pai_adapt.pai.measures.modifiers import find_modifiers
 from pai_adapt.pai.measures.paper import Key, pick
 from pai_adapt.pai.measures.sizes import Sizes, effect_sizes
@@ -225,9 +225,13 @@ class PaiResult:
         gains: dict[str | None, list[Estimate]] = {rival: [] for rival in [None, *self.trial.arms]}
         for run in self.held_out:
             scores = run.scores if self.testable else np.nan * run.scores
-            followed = pick(scores, run.recommended)
-            for rival, other in zip(gains, [pick(scores, run.best_arm), *scores.T], strict=True):
-                gains[rival].append(estimate_mean(other - followed, self.trial.cluster))
+            unseen = unseen_by_arm(self.trial, run.scores, run.loss)
+            fixed = [np.full(len(scores), arm) for arm in range(len(self.trial.arms))]
+            for rival, other in zip(gains, [run.best_arm, *fixed], strict=True):
+                gained = pick(scores, other) - pick(scores, run.recommended)
+                lacking = (unseen[other] + unseen[run.recommended]) * (other != run.recommended)
+                gain = estimate_mean(gained, self.trial.cluster)
+                gains[rival].append(gain.widened(lacking.mean()))
         return gains
 
     def _shares(self, choice: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A treatment rule fitted to a whole trial, for new patients and for external validation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ from pai_adapt.parallel import on_one_thread
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column
 from pai_adapt.read.codes import is_code
-from pai_adapt.read.labels import same_label
+from pai_adapt.read.labels import as_labels, find, same_label
 from pai_adapt.read.patients import hash_rows
 
 # Events this many times faster or slower suggest other units. Weeks and months differ by 4.3.
@@ -44,6 +44,7 @@ class Rule:
     sign: int
     treatment: str
     checksum_of_trial: str = ""
+    design: dict[str, list[str]] = field(default_factory=lambda: {"strata": [], "cluster": []})
 
     @property
     def best_arm(self) -> str:
@@ -123,7 +124,8 @@ class Rule:
     def trial_in(self, table: pd.DataFrame, **changes: Any) -> Trial | None:
         """A later file read as the rule's own trial was; None if it has no arms or outcomes.
 
-        `changes` are options of `Trial.from_frame`, such as another name for the outcome.
+        `changes` are options of `Trial.from_frame`, such as another name for the outcome. The
+        first trial's strata and clusters are used if the file has their columns.
         """
         roles: dict[str, Any] = {"outcome": self.kind.name, "treatment": self.treatment}
         if not changes.keys() & roles.keys():
@@ -135,7 +137,10 @@ class Rule:
         roles |= {"better": self.kind.directions[0 if self.sign > 0 else 1], **self.kind.options}
         if "visit" in roles:
             roles["id"] = self.kind.id
+        roles["strata"] = columns.present_in(table, self.design["strata"])
+        roles["cluster"] = next(iter(columns.present_in(table, self.design["cluster"])), None)
         roles |= changes
+        self._require_arms(columns.get_column(table, roles["treatment"]))
         table = table.copy()
         declared = [(roles["outcome"], self.measure), *((c.name, c) for c in self.codebook)]
         for name, column in declared:
@@ -169,6 +174,15 @@ class Rule:
         contrast, widest = marks[rival] - marks[chosen], np.ptp(fitted.bounds)
         ends = advantage_interval(formula, X, coding.unknown(raw), contrast, GAIN_LEVEL)
         return (fitted.unit * ends).clip(-widest, widest) + contrast @ fitted.cost
+
+    def _require_arms(self, received: pd.Series) -> None:
+        held = list(as_labels(received).cat.categories)
+        if (find(self.arms, held) < 0).any():
+            raise InputError(
+                f"The rule chooses among {listing(self.arms)}, but column {received.name!r} holds "
+                f"{listing(held)}. A test needs every arm, spelt as in the first trial. For advice "
+                "alone, remove that column."
+            )
 
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:
         require_type(trial, Trial, "trial", " Build one with Trial.from_frame.")
@@ -255,6 +269,7 @@ def fit_rule(
         sign=trial.sign,
         treatment=trial.treatment.name,
         checksum_of_trial=_checksum(np.column_stack([training.data.raw, trial.outcome])),
+        design=trial.design,
     )
 
 

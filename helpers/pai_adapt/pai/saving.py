@@ -22,7 +22,7 @@ from pai_adapt.sources import __version__
 FORMAT = 2
 KINDS = {"score": Outcome, "yes or no": Binary, "time to event": TimeToEvent}
 FILLS = {"conditional mean": Coding, "chained equations": ChainedCoding}
-AS_THEY_ARE = ["arms", "sign", "treatment", "checksum_of_trial"]
+AS_THEY_ARE = ["arms", "sign", "treatment", "design", "checksum_of_trial"]
 # What the file calls each array of a coding, and its type.
 CODING = {
     "predictor": ("source_", int),

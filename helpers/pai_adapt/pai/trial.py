@@ -20,7 +20,7 @@ from pai_adapt.errors import (
 from pai_adapt.pai import screen
 from pai_adapt.pai.models.adjustment import Arrays
 from pai_adapt.pai.models.features import MAX_LEVELS
-from pai_adapt.pai.outcomes import Measurement, Outcome, kind_of
+from pai_adapt.pai.outcomes import Measurement, Outcome, TimeToEvent, kind_of
 from pai_adapt.read import columns
 from pai_adapt.read.codebook import Codebook, Column, interpret, pool_rare
 from pai_adapt.read.columns import Label, Names
@@ -59,6 +59,8 @@ class Trial:
         Per arm, the patients in the table, those left out and those analysed.
     attendance : DataFrame
         Per arm, the patients seen at each visit, or how their follow-up ended.
+    design : dict
+        The columns that were given as `strata` and as `cluster`.
     """
 
     predictors: pd.DataFrame
@@ -73,6 +75,7 @@ class Trial:
     cost: np.ndarray
     history: pd.DataFrame
     n_unselected: int
+    design: dict[str, list[str]]
     clusters: pd.Series | None = None
     strata: pd.Series | None = None
     randomised: bool = True
@@ -174,7 +177,9 @@ class Trial:
         if kind.name == treatment:
             raise InputError(f"Column {outcome!r} cannot be both the outcome and the treatment.")
         accepted, source = columns.match_columns(table, accept), table[kind.name]
-        unchanging = [*filter(None, [treatment, cluster]), *columns.match_columns(table, strata)]
+        strata = columns.match_columns(table, strata)
+        design = {"strata": strata, "cluster": [cluster] if cluster else []}
+        unchanging = [treatment, *design["cluster"], *strata]
         reserved = [treatment, id, cluster, *kind.later_columns]
 
         with Problems() as problems:
@@ -211,6 +216,7 @@ class Trial:
                 cost=_read_cost(cost, compared),
                 history=follow_up.history[kept],
                 n_unselected=table.attrs.get("skipped", {}).get(UNSELECTED, 0),
+                design=design,
                 clusters=as_labels(table[cluster])[kept] if cluster else None,
                 strata=None if stratum is None else stratum[kept],
                 randomised=randomised,
@@ -291,6 +297,13 @@ class Trial:
         return max(0, 2 - math.floor(math.log10(self.outcome.std() or 1)))
 
     @property
+    def unit(self) -> str:
+        """What a gain is measured in."""
+        if isinstance(self.kind, TimeToEvent) and self.better == "sooner":
+            return f"in {self.kind.time_unit} sooner"
+        return self.kind.unit
+
+    @property
     def n_without_arm(self) -> int:
         """The patients who were left out because no arm was recorded."""
         return self.flow["left_out"].get(NO_ARM, 0)
@@ -361,8 +374,8 @@ def _indicators(strata: pd.Series) -> np.ndarray:
     return (marks - marks.mean(axis=0)) / np.maximum(marks.std(axis=0), 1e-9)
 
 
-def _read_strata(table: pd.DataFrame, names: Names, arm: pd.Series) -> pd.Series | None:
-    parts = [as_labels(table[name]) for name in columns.match_columns(table, names)]
+def _read_strata(table: pd.DataFrame, names: list[str], arm: pd.Series) -> pd.Series | None:
+    parts = [as_labels(table[name]) for name in names]
     if not parts:
         return None
     for part in parts:

@@ -32,7 +32,7 @@ def plot_gain(result: PaiResult, ax: Axes | None = None) -> Axes:
         table = pd.concat(
             [result.measures[columns].to_frame("over the best arm in training").T, table]
         )
-    ax = plot_intervals(table, f"Gain, {result.trial.kind.unit}", ax)
+    ax = plot_intervals(table, f"Gain, {result.trial.unit}", ax)
     return mark_sides(ax, "one arm is better", "the rule is better")
 
 

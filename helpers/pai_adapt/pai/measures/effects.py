@@ -53,14 +53,20 @@ class Adjusted:
         trial = self.trial
         clusters = None if trial.cluster is None else pd.factorize(trial.cluster[rows])[0]
         estimate = estimate_mean(self.scores[rows, arm] - self.scores[rows, rival], clusters)
-        for each in (arm, rival):
-            own, seen = self.scores[rows, each], np.isfinite(self.loss[rows])
-            n = np.sum(seen & (trial.arm[rows] == each))
-            estimate = estimate.widened(
-                unseen_variance(own.var() / len(own), n, trial.kind.event_size)
-            )
+        unseen = unseen_by_arm(trial, self.scores, self.loss, rows)
+        estimate = estimate.widened(unseen[arm] + unseen[rival])
         difference = self.mean(arm, rows) - self.mean(rival, rows)
         return as_effect(estimate._replace(value=difference), np.ptp(trial.kind.bounds))
+
+
+def unseen_by_arm(
+    trial: Trial, scores: np.ndarray, loss: np.ndarray, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """What the variance of each arm's mean score lacks. It is 0 unless events are very few."""
+    scores, followed = scores[rows], trial.arm[rows][np.isfinite(loss[rows])]
+    sizes = np.bincount(followed, minlength=len(trial.arms))
+    pairs = zip(scores.var(axis=0) / len(scores), sizes, strict=True)
+    return np.array([unseen_variance(*pair, trial.kind.event_size) for pair in pairs])
 
 
 def as_effect(estimate: Estimate, largest: float = np.inf) -> dict[str, float]:

@@ -15,7 +15,7 @@ from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.formula import Doubt, Formula, Sums, evaluate
 from pai_adapt.pai.models.regression import SINGLE_SHARES, Part, Working
 from pai_adapt.pai.models.terms import by_column, is_line, is_smooth, unpack
-from pai_adapt.stats.intervals import cluster_sums
+from pai_adapt.stats.intervals import Z, cluster_sums, proportion_interval
 
 # However little the data support them, all lines together keep the variance of so many patients.
 LINES_PATIENTS = 1.2
@@ -56,7 +56,22 @@ def direct_doubt(
     weights = linalg.block_diag(*blocks)
     in_block = linalg.block_diag(*(np.ones((block.shape[1], 1)) for block in blocks))
     in_other_arms = 1 - sample.propensity.mean(axis=0)
-    return Doubt(Sums(["doubt"] * len(in_block), every, weights), in_block * in_other_arms)
+    shares = in_block * in_other_arms
+    if logistic:
+        # The arms are pooled above, but one with few events is less certain than the others.
+        least = ((evaluate(every, columns) @ weights) ** 2 @ shares).min(axis=0)
+        lacking = (_level_variances(special.expit(fitted), received) - least).clip(0)
+        every, weights = [*every, ()], linalg.block_diag(weights, np.sqrt(lacking))
+        shares = np.vstack([shares, np.eye(sample.n_arms)])
+    return Doubt(Sums(["doubt"] * len(shares), every, weights), shares)
+
+
+def _level_variances(risks: np.ndarray, received: np.ndarray) -> np.ndarray:
+    """Of each arm's log odds, from the end of Wilson's interval that lies towards a half."""
+    sizes = received.sum(axis=0)
+    rarer = (0.5 - np.abs(risks @ received / sizes - 0.5)).clip(1e-6)
+    ends = [proportion_interval(*pair)[1] for pair in zip(rarer, sizes, strict=True)]
+    return ((special.logit(ends) - special.logit(rarer)) / Z) ** 2
 
 
 def tree_doubt(tree: Formula, direct: Formula, X: np.ndarray) -> Doubt:
