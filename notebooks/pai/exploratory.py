@@ -68,8 +68,8 @@ with on_cluster(scheduler):
 #
 # A composite puts each scale on a range from 0 (best) to 1 (worst), using its theoretical limits,
 # and adds them up. A HAM-A of 14 out of 56 contributes 0.25. Scales where higher is better are
-# reversed, and a patient missing any scale is left out. The symptom index includes one scale chosen
-# by the patient's primary diagnosis.
+# reversed, and a patient missing any scale has no index. The symptom index includes one scale
+# chosen by the patient's primary diagnosis.
 
 # %%
 scales = load_data("simulated/scales")

@@ -6,7 +6,7 @@
 #     search:
 #     - sample size
 #     - power
-#     seconds: 150
+#     seconds: 110
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -26,7 +26,7 @@ average_effect: float = 0.0  # by how much one arm is better on average
 shape: str = "linear"  # linear (two moderators), dense, binary or step
 n_predictors: int = 20  # candidate predictors, from 5 to 57
 allocation: str = "1:1"
-sizes: str = "150,300,450,600"  # total numbers of patients to try
+sizes: str = "150,300,450"  # total numbers of patients to try
 pipeline: str = "direct"  # direct, simple, advanced or mixed
 target_power: float = 0.8
 trials: int = 100  # simulated trials per size
