@@ -66,6 +66,8 @@ else:
     saved, table = fit_rule(first.trial), second.table
     report.text("These data are simulated. No files were given.")
 
+if not id and saved.kind.id and columns.present_in(table, [saved.kind.id]):
+    settings["id"] = saved.kind.id
 trial = saved.trial_in(table, **settings.taken_by(Trial.from_frame))
 patients = saved.patients_in(table, id)
 advice = saved.recommend(patients, accept)
@@ -90,6 +92,8 @@ else:
     report.heading("Validation")
     report.text(verdict_text(result), lead=True)
     report.text(patients_text(result))
+    if not randomised:
+        report.text("All of this assumes that the predictors hold every confounder.")
     if trial.strata is not None:
         report.text(f"The analysis allows for allocation within each {trial.strata.name}.")
     for role, names in saved.design.items():

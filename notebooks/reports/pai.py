@@ -664,6 +664,19 @@ def effect_methods(result):
         )
 
 
+def composite_methods(parts):
+    fields = [columns.get_column(parts, key) for key in ["name", "lowest", "highest", "better"]]
+    only_for = [""] * len(parts)
+    if diagnosis:
+        groups = columns.get_column(parts, "diagnosis")
+        only_for = ["" if pd.isna(group) else f", only for {group}" for group in groups]
+    listed = "; ".join(
+        f"{name} ({float(low):g} to {float(high):g}, {good} is better{group})"
+        for name, low, high, good, group in zip(*fields, only_for, strict=True)
+    )
+    return f"The composite is the sum of these scales, each rescaled to 0 (best) to 1: {listed}."
+
+
 def methods(result):
     trial = result.trial
     design = "a randomised trial" if trial.randomised else "observational records"
@@ -735,6 +748,8 @@ def self_rating(result):
 
 with report.fold("For the manuscript"):
     report.text(" ".join(methods(result)))
+    if scales:
+        report.text(composite_methods(read_table(scales)))
     rating = pd.DataFrame(self_rating(result), columns=["item", "rating", "because"])
     report.table(rating, "PROBAST items that this run can answer.")
 report.save()

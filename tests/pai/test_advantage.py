@@ -185,3 +185,11 @@ def test_an_arm_with_few_events_is_no_more_certain_than_newcombe_finds(events, s
     own = fit_rule(trial).recommend(table)["advantage_low"].median()
     assert np.sign([gain, own]).tolist() == [np.sign(low)] * 2
     assert max(gain, own) < low + 0.01
+
+
+def test_with_a_handful_of_events_nobody_may_have_a_large_advantage():
+    rng, n = np.random.default_rng(0), 2000
+    table = pd.DataFrame(rng.normal(size=(n, 3))).add_prefix("x").assign(arm=np.arange(n) % 2)
+    table["y"] = 1 * table.index.isin([0, 2, 4, 6, 8, 10, 1, 3])
+    trial = Trial.from_frame(table, outcome="y", treatment="arm", predictors="x*", better="lower")
+    assert fit_rule(trial).recommend(table)["advantage_high"].max() < 0.05

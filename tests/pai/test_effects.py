@@ -101,3 +101,23 @@ def test_quarters_of_risk_do_not_sort_the_folds_when_nothing_predicts():
         effects = evaluate_pai(trial, "advanced", repeats=1, n_jobs=1).effects_by_risk["effect"]
         trends.append(effects.iloc[-1] - effects.iloc[0])
     assert abs(np.mean(trends)) < 3 * pd.Series(trends).sem()
+
+
+def with_one_useless_predictor(seed, balanced):
+    rng, arm = np.random.default_rng(seed), np.arange(400) % 2
+    table = pd.DataFrame({"arm": arm, "y": 1 * (rng.random(400) < 0.3 - 0.2 * arm)})
+    table["sex"] = rng.integers(0, 2, 400)
+    if balanced:
+        table["sex"] = table.groupby(["arm", "y"]).cumcount() % 2
+    trial = Trial.from_frame(table, outcome="y", treatment="arm", predictors="sex", better="lower")
+    return evaluate_pai(trial, "advanced", repeats=1, n_jobs=1)
+
+
+def test_alike_patients_are_not_sorted_into_quarters_by_their_own_outcomes():
+    risks = [with_one_useless_predictor(k, False).effects_by_risk["first_arm"] for k in range(20)]
+    assert list(np.mean(risks, axis=0)) == approx([0.3] * 4, abs=0.05)
+
+
+def test_a_baseline_risk_that_foretells_nothing_shows_no_heterogeneity():
+    """With exact balance, a left-out prediction holds nothing but the outcome that it lacks."""
+    assert with_one_useless_predictor(0, True).summary["heterogeneity_p"] > 0.5

@@ -121,5 +121,7 @@ def test_a_composite_takes_one_scale_by_diagnosis():
     assert list(composite_outcome(table, scales, "dx")) == approx(
         [0.45, 0.5, np.nan, np.nan], nan_ok=True
     )
+    with pytest.raises(InputError, match="'social phobia' has no scale"):
+        composite_outcome(table.replace("social", "social phobia"), scales, "dx")
     with pytest.raises(InputError, match="outside 0 to 2"):
         composite_outcome(table.assign(y=3), scales, "dx")

@@ -90,8 +90,8 @@ def test_a_marker_over_a_range(run_report, data):
     [
         (lambda d: 1 - d["new"], [0.4], "does worse than treating all or none."),
         (lambda d: 0 * d["new"], [0.6], "ties exactly with treating all or none."),
-        (lambda d: 1 - d["new"], [0.6], "that a model beats the default, which is to treat none."),
-        (lambda d: 1 - d["new"], [0.1], "that a model beats the default, which is to treat all."),
+        (lambda d: 1 - d["new"], [0.6], "that 'm' beats the default, which is to treat none."),
+        (lambda d: 1 - d["new"], [0.1], "that 'm' beats the default, which is to treat all."),
         (lambda d: d["new"], [0.4], "So treat those whose risk by 'm' is above"),
         (lambda d: 0.61 * (d.index < 3), [0.6], "is not shown to differ from treating all"),
         (lambda d: d["new"], [0.4, 0.5, 0.999], "at 2 of the 3 checked (40% to 50%); elsewhere"),
@@ -247,3 +247,14 @@ def test_a_gap_among_the_clear_thresholds_is_not_papered_over():
     clear = pd.Series([True, True, False, True, False])
     assert _runs(thresholds, clear) == "20% to 30%, 60%"
     assert _runs(thresholds[::-1], clear[::-1]) == "20% to 30%, 60%"
+
+
+def test_a_model_that_is_clearly_useful_is_named_although_another_has_the_higher_estimate():
+    """Constructed: one finds 12 sure cases, and the other 150 among 270 patients."""
+    y, rows = np.arange(1000) < 300, np.arange(1000)
+    risks = {"sure": 0.9 * (rows < 12), "wide": 0.9 * ((rows >= 150) & (rows < 420))}
+    text = conclude(adapt_curve(risks, y, [0.5]), risks, y)
+    assert "do not show that 'wide' beats" in text
+    assert "But 'sure' does better than treating all or none." in text
+    risks["wide"] = 0.9 * y
+    assert "But" not in conclude(adapt_curve(risks, y, [0.5]), risks, y)

@@ -26,6 +26,7 @@ def patients(seed):
 TRIAL, SECOND = patients(0), patients(1)
 SITES = TRIAL.assign(site=TRIAL.index // 120)
 SWAYED = TRIAL.assign(arm=np.where(2 * TRIAL["x2"] > SECOND["x1"], "B", "A"))
+SCALES = pd.DataFrame({"name": ["y", "noise"], "lowest": -20, "highest": 20, "better": "lower"})
 ROLES = {"outcome": "y", "treatment": "arm", "predictors": "x*", "better": "lower"}
 PAI = ROLES | {"data": TRIAL, "repeats": 2, "n_jobs": 1}
 TIMED = PAI | {"outcome": "ending", "time": "years", "horizon": 1, "better": "later"}
@@ -55,12 +56,14 @@ RUNS = {
     "swayed": ("pai", PAI | {"data": SWAYED, "randomised": False, "repeats": 1}),
     "extras": ("pai", PAI | {"validation_data": SECOND, "new_patients": SECOND}),
     "untidy": ("pai", PAI | {"data": UNTIDY, "missing_codes": f"x2:{TRIAL['x2'][0]}"}),
+    "summed": ("pai", PAI | {"outcome": "", "scales": SCALES}),
     "filtered": ("pai", PAI | {"where": "years>0.1"}),
     "competing": ("pai", TIMED | {"event": "relapse", "competing": "moved on"}),
     "recovery": ("pai", TIMED | {"event": "relapse", "censored": "censored", "better": "sooner"}),
     "composite": ("pai", TIMED | {"event": "relapse,moved on"}),
     "apply example": ("apply", {}),
     "second trial": ("apply", {"data": SECOND}),
+    "second records": ("apply", {"data": SECOND, "randomised": False}),
     "same sites": ("apply", {"data": SECOND.assign(site=SECOND.index // 120)}),
     "first trial": ("apply", {"data": TRIAL}),
     "no outcomes": ("apply", {"data": SECOND[["x1", "x2"]]}),
@@ -107,6 +110,8 @@ def page(run_report, tmp_path_factory):
         ("is charged the cost", "strata", "plain"),
         ("allocation within each site", "same sites", "second trial"),
         ("had the setting strata: site", "second trial", "same sites"),
+        ("hold every confounder", "second records", "second trial"),
+        ("noise (-20 to 20, lower is better)", "summed", "plain"),
         ("Freedom from the event", "composite", "plain"),
         ("How the effect changes", "plain", "tiny"),
         ("by quarter of baseline risk", "plain", "tiny"),

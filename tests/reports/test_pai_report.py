@@ -286,6 +286,7 @@ def test_repeated_visits(run_report):
     for new in (long.drop(columns="treatment"), long.query("month == 'bdi.0m'")):
         advised = run_report("apply", rule=str(ran.folder / "rule.json"), data=new)
         expected = load_rule(ran.folder / "rule.json").recommend(wide.assign(bdi=wide["bdi.0m"]))
+        assert list(advised.csv("recommendations")["rownames"]) == list(wide["rownames"])
         assert list(advised.csv("recommendations")["advantage"]) == approx(
             list(expected["advantage"])
         )

@@ -64,6 +64,10 @@ def conclude(
         )
     sentences.append(_advice(lead, best, curve["prevalence"].max()))
     rivals = means.drop(best).nlargest(MAX_NAMED)
+    for other in rivals.index:
+        own = leads[leads["model"] == other]
+        if (_is_clear(own).to_numpy() & ~_is_clear(lead).to_numpy()).any():
+            sentences.append(f"But {other!r} {_compare(own, 'treating all or none')}.")
     others = versus(reference=best) if len(rivals) else leads[:0]
     for other in rivals.index:
         rows = others[others["model"] == other]
@@ -130,22 +134,26 @@ def _runs(thresholds: pd.Series, marked: pd.Series) -> str:
     return ", ".join(" to ".join(map(percent, np.unique(ends))) for ends in runs)
 
 
+def _is_clear(lead: pd.DataFrame) -> pd.Series:
+    return lead.get("band_low", lead["low"]) > 0
+
+
 def _advice(lead: pd.DataFrame, model: str, prevalence: float) -> str:
     """What to do, from the best model's lead over the better default."""
-    t, low = lead["threshold"], lead.get("band_low", lead["low"])
+    t, clear = lead["threshold"], _is_clear(lead)
     default = f"treat all at thresholds under {percent(prevalence)}, and none above"
     if t.max() < prevalence:
         default = "treat all"
     elif t.min() >= prevalence:
         default = "treat none"
-    if (low > 0).all():
+    if clear.all():
         return f"So treat those whose risk by {model!r} is above the threshold."
-    if (low > 0).any():
+    if clear.any():
         return (
-            f"So use {model!r} where it does better; elsewhere, nothing is shown to beat the "
+            f"So use {model!r} where it does better; elsewhere, it is not shown to beat the "
             f"default: {default}."
         )
-    return f"So these data do not show that a model beats the default, which is to {default}."
+    return f"So these data do not show that {model!r} beats the default, which is to {default}."
 
 
 def _per_patients(difference: pd.DataFrame, curve: pd.DataFrame) -> str:

@@ -291,6 +291,8 @@ def results_table(result: PaiResult) -> pd.DataFrame:
         rows[pair, f"adjusted {trial.kind.contrast}"] = number(adjusted, digits)
         for measure, size in result.pairs[arm, rival].items():
             shown = {"mean_difference": digits, "risk_difference": 3}.get(measure, 2)
+            if measure.endswith("ratio") and 0 < size[1] < 0.005:  # It must not print as 0.
+                shown = 4
             rows[pair, names[measure]] = number(size, shown)
     if _has_interval(result):
         gain = result.measures[["gain", "gain_low", "gain_high"]]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pai_adapt.errors import InputError, refuse_rows, require_choice
+from pai_adapt.errors import InputError, listing, refuse_rows, require_choice
 from pai_adapt.read import columns
 from pai_adapt.read.labels import same_label
 
@@ -12,7 +12,7 @@ def composite_outcome(
 ) -> pd.Series:
     """The sum of scales, each rescaled to run from 0 (best) to 1 (worst). Lower is better.
 
-    A patient who lacks any of their scales gets NaN.
+    A patient who lacks any of their scales gets NaN. A diagnosis that has no scale is refused.
 
     Parameters
     ----------
@@ -59,4 +59,10 @@ def composite_outcome(
             applies = columns.get_column(table, diagnosis).map(same_label) == same_label(group)
             share, matched = share.where(applies, 0), matched | applies
         total += share
-    return total.where(matched) if only_for.notna().any() else total
+    if only_for.isna().all():
+        return total
+    diagnoses = columns.get_column(table, diagnosis)
+    advice = "Spell it as the scales do, give it a scale, or leave it out with where="
+    problem = f"has no scale; {listing(only_for.dropna().unique())} have. {advice}"
+    refuse_rows(diagnoses, diagnoses.notna() & ~matched, problem)
+    return total.where(matched)

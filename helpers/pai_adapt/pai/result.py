@@ -102,7 +102,7 @@ class PaiResult:
     @cached_property
     def effects_by_risk(self) -> pd.DataFrame:
         """The effects by quarter of baseline risk, from the best prognosis to the worst."""
-        return effects_by_risk(self.adjusted)
+        return on_one_thread(effects_by_risk, self.adjusted)
 
     @property
     def modifiers(self) -> pd.DataFrame:

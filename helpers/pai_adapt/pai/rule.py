@@ -180,8 +180,8 @@ class Rule:
         if (find(self.arms, held) < 0).any():
             raise InputError(
                 f"The rule chooses among {listing(self.arms)}, but column {received.name!r} holds "
-                f"{listing(held)}. A test needs every arm, spelt as in the first trial. For advice "
-                "alone, remove that column."
+                f"{listing(held)}. A test needs every arm, spelt as in the first trial; labels= "
+                "can name codes. For advice alone, remove that column."
             )
 
     def _require_like(self, trial: Trial, accept: columns.Names) -> None:

@@ -99,12 +99,12 @@ def pool_repetitions(estimates: list[Estimate]) -> Estimate:
     return pooled.widened(between / len(values))
 
 
-def proportion_interval(p: float, size: float) -> tuple[float, float]:
-    """Wilson's 95% interval.
+def proportion_interval(p: float, size: float, z: float = Z) -> tuple[float, float]:
+    """Wilson's interval, by default at 95%.
 
     >>> np.round(proportion_interval(0.0, 10), 4).tolist()
     [0.0, 0.2775]
     """
-    centre = size * p + Z**2 / 2
-    margin = Z * np.sqrt(size * p * (1 - p) + Z**2 / 4)
-    return max(centre - margin, 0) / (size + Z**2), (centre + margin) / (size + Z**2)
+    centre = size * p + z**2 / 2
+    margin = z * np.sqrt(size * p * (1 - p) + z**2 / 4)
+    return max(centre - margin, 0) / (size + z**2), (centre + margin) / (size + z**2)

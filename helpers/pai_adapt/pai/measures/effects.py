@@ -8,20 +8,23 @@ import numpy as np
 import pandas as pd
 
 from pai_adapt.pai.models.adjustment import Adjustment
+from pai_adapt.pai.models.features import Features
 from pai_adapt.pai.outcomes import Binary
 from pai_adapt.pai.trial import Trial
 from pai_adapt.stats.intervals import Estimate, estimate_mean, unseen_variance
+from pai_adapt.stats.regression import LINEAR, fit_shrunken
 from pai_adapt.stats.splits import assign_folds, derived_seed, held_out_rows
 
 # Cross-fitting is repeated until it has held out about this many patients, within these limits.
 ENOUGH_HELD_OUT, LEAST_REPEATS, MOST_REPEATS = 10_000, 2, 10
+FOLDS = 10
 
 
 @dataclass(frozen=True)
 class Adjusted:
     """For each patient, from fits that did not see their outcome. Lower is better; costs are out.
 
-    `prognosis` ranks the patients by the loss that they can expect.
+    `prognosis` is what the predictors add to the loss that a patient can expect.
     """
 
     trial: Trial
@@ -89,14 +92,32 @@ def average_effects(adjusted: Adjusted) -> pd.DataFrame:
 
 
 def effects_by_risk(adjusted: Adjusted) -> pd.DataFrame:
-    ranks = pd.Series(adjusted.prognosis).rank(method="first")
-    quarter, rows = pd.qcut(ranks, 4, labels=False).to_numpy() + 1, {}
+    quarter, rows = pd.qcut(_risk_ranks(adjusted), 4, labels=False) + 1, {}
     for arm, name in enumerate(adjusted.trial.arms[1:], 1):
         for number in range(1, 5):
             own = quarter == number
             about = {"n": own.sum(), "first_arm": adjusted.mean(0, own)}
             rows[name, number] = about | adjusted.effect(arm, 0, own)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["arm", "quarter"])
+
+
+def _risk_ranks(adjusted: Adjusted) -> np.ndarray:
+    """Each patient's place among all, by a model that did not see them. Ties are split at random.
+
+    Left-out predictions cannot be sorted instead: alike patients would be in the order of their
+    own outcomes, since each prediction lacks just that one. Averaging over several splits would
+    bring some of that back.
+    """
+    trial, seen = adjusted.trial, np.isfinite(adjusted.loss)
+    data, n_arms = trial.arrays(), len(trial.arms)
+    X = np.hstack([Features(trial.codebook).fit_transform(data.raw), data.strata])
+    design = np.column_stack([np.eye(n_arms)[trial.arm], X])
+    loss = adjusted.loss - adjusted.loss[seen].mean()
+    luck, places = np.random.default_rng(0).random(len(trial)), np.zeros(len(trial))
+    for test, _ in held_out_rows([assign_folds(trial.arm, trial.cluster, FOLDS, 0)]):
+        slopes = fit_shrunken(design[seen & ~test], loss[seen & ~test], LINEAR, n_arms).slopes
+        places[test] = np.lexsort((luck, X @ slopes[n_arms:])).argsort()[test]
+    return np.lexsort((luck, places)).argsort()
 
 
 def _adjustments(
@@ -113,6 +134,6 @@ def _adjustments(
         return
     repeats = np.clip(ENOUGH_HELD_OUT // len(trial), LEAST_REPEATS, most_repeats)
     seeds = [derived_seed(seed, repetition) for repetition in range(repeats)]
-    plan = [assign_folds(trial.arm, trial.cluster, 10, each) for each in seeds]
+    plan = [assign_folds(trial.arm, trial.cluster, FOLDS, each) for each in seeds]
     for test, _ in held_out_rows(plan):
         yield Adjustment(data, ~test, seed), test

@@ -72,11 +72,8 @@ def find_modifiers(adjusted: Adjusted, seed: int) -> tuple[float, pd.DataFrame]:
             "term": features.step_name(k),
             "arm": trial.arms[arm + 1],
         } | row
-    table = (
-        pd.DataFrame.from_dict(rows, orient="index")
-        .reindex(columns=COLUMNS)
-        .rename_axis("predictor")
-    )
+    table = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=COLUMNS)
+    table = table.rename_axis("predictor")
     return float(np.mean(smallest <= smallest[0])), table.sort_values(["p_adjusted", "p"])
 
 
@@ -149,7 +146,8 @@ class _Draws:
         sizes = np.vecdot(self.effects, self.effects) * (residuals @ residuals) + 1e-300
         z = self.statistics(prognosis[:, None])
         z[:, 0, 0] /= np.sqrt(1 + (self.effects @ residuals) ** 2 / sizes)
-        return z
+        # A risk that foretells nothing holds little but the outcome that it left out.
+        return z if (left + prognosis).fillna(0) @ prognosis > 0 else np.zeros_like(z)
 
     def slope(self, arm: int, term: np.ndarray) -> dict[str, float]:
         """How that arm's effect changes with a centred term."""

@@ -139,7 +139,7 @@ class Adjustment:
         levels, slopes = np.split(fit.slopes, [len(means)])
         expected = self.X @ slopes
         expected[rows] = fit.left_out - levels[arm[rows]]
-        # Leaving a patient out moves their arm's mean away from their outcome. Undo that to rank.
+        # Leaving a patient out moves their arm's mean away from their outcome. Undo that.
         level_shift = (expected - left) / np.maximum(received[rows].sum(axis=0), 1)[arm]
         return expected - np.where(rows, level_shift, 0), expected[:, None] + means + levels
 

@@ -13,9 +13,9 @@ from scipy import linalg, spatial, special
 from pai_adapt.pai.models.base import Sample
 from pai_adapt.pai.models.direct import DirectModel
 from pai_adapt.pai.models.formula import Doubt, Formula, Sums, evaluate
-from pai_adapt.pai.models.regression import SINGLE_SHARES, Part, Working
+from pai_adapt.pai.models.regression import SINGLE_SHARES, Part, Working, max_log_odds_sd
 from pai_adapt.pai.models.terms import by_column, is_line, is_smooth, unpack
-from pai_adapt.stats.intervals import Z, cluster_sums, proportion_interval
+from pai_adapt.stats.intervals import ALPHA, cluster_sums, proportion_interval
 
 # However little the data support them, all lines together keep the variance of so many patients.
 LINES_PATIENTS = 1.2
@@ -47,10 +47,12 @@ def direct_doubt(
         terms = [(), *unpack(part.terms)]
         factor = np.sqrt(precision) * (received - sample.propensity)[:, arm]
         values, slopes = evaluate(terms[1:], columns), model.belief_ * part.slopes
-        block = _directions(
-            values, slopes, _prior_shares(part, len(y)), factor, residuals, clusters
-        )
-        block[0, 0] = np.sqrt(block[0, 0] ** 2 + _missed(part, columns, factor, residuals))
+        shares, least_scales = _prior_shares(part, len(y)), part.scales if logistic else 0.0
+        block = _directions(values, slopes, shares, least_scales, factor, residuals, clusters)
+        missed = _missed(part, columns, factor, residuals)
+        if logistic:  # Two of very few events may well be neighbours.
+            missed = min(missed, max_log_odds_sd(y) ** 2)
+        block[0, 0] = np.sqrt(block[0, 0] ** 2 + missed)
         blocks.append(block)
         every += terms
     weights = linalg.block_diag(*blocks)
@@ -67,11 +69,11 @@ def direct_doubt(
 
 
 def _level_variances(risks: np.ndarray, received: np.ndarray) -> np.ndarray:
-    """Of each arm's log odds, from the end of Wilson's interval that lies towards a half."""
-    sizes = received.sum(axis=0)
+    """Of each arm's log odds, from the end of Wilson's 90% interval that lies towards a half."""
+    sizes, z = received.sum(axis=0), special.ndtri(1 - ALPHA)
     rarer = (0.5 - np.abs(risks @ received / sizes - 0.5)).clip(1e-6)
-    ends = [proportion_interval(*pair)[1] for pair in zip(rarer, sizes, strict=True)]
-    return ((special.logit(ends) - special.logit(rarer)) / Z) ** 2
+    ends = [proportion_interval(*pair, z)[1] for pair in zip(rarer, sizes, strict=True)]
+    return ((special.logit(ends) - special.logit(rarer)) / z) ** 2
 
 
 def tree_doubt(tree: Formula, direct: Formula, X: np.ndarray) -> Doubt:
@@ -138,6 +140,7 @@ def _directions(
     values: np.ndarray,
     slopes: np.ndarray,
     shares: np.ndarray,
+    least_scales: np.ndarray | float,
     factor: np.ndarray,
     residuals: np.ndarray,
     clusters: np.ndarray | None,
@@ -148,7 +151,8 @@ def _directions(
     values = values - centre
     weighted = values * factor[:, None]
     gram = weighted.T @ weighted
-    prior = np.sqrt(shares * n / np.maximum(gram.diagonal(), 1e-9 * mass.sum()))
+    scales = np.sqrt(np.maximum(gram.diagonal(), 1e-9 * mass.sum()) / n)
+    prior = np.sqrt(shares) / np.maximum(scales, least_scales)
     strengths, vectors = np.linalg.eigh(prior[:, None] * gram * prior)
     strengths = strengths.clip(0)
     root = prior[:, None] * vectors / np.sqrt(1 + strengths)

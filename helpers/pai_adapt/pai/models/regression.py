@@ -32,8 +32,9 @@ MAX_STEP, SETTLED, MAX_FURTHER_PASSES = 1.0, 0.005, 8
 class Part:
     """A sum of terms. `inclusion` is the probability that each stands out.
 
-    `sizes` are the slopes per SD of each term. `dense_shares` are the prior variances that the
-    data support for the first terms, which are the lines and any surface.
+    `sizes` are the slopes times the terms' `scales`: their SDs, or more where few events hold a
+    term back. `dense_shares` are the prior variances that the data support for the first terms,
+    which are the lines and any surface.
     """
 
     terms: np.ndarray
@@ -41,6 +42,7 @@ class Part:
     sizes: np.ndarray
     inclusion: np.ndarray
     dense_shares: np.ndarray
+    scales: np.ndarray
     intercept: float = 0.0
     evidence: float = 0.0
 
@@ -56,6 +58,11 @@ def with_gaps(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     first, second, alike = X[:, gaps[:, 0].astype(int)], X[:, gaps[:, 1].astype(int)], gaps[:, 2]
     between = (first - np.sign(alike) * second) / np.sqrt(2 - 2 * np.abs(alike))
     return np.vstack([X.T, between.T, np.zeros(len(X))])
+
+
+def max_log_odds_sd(events: np.ndarray) -> float:
+    rarer = max(min(events.sum(), len(events) - events.sum()), 1)
+    return min(MAX_LOG_ODDS_SD, rarer / EVENTS_PER_SD)
 
 
 class Working:
@@ -103,8 +110,7 @@ class Design:
     def __init__(self, X: np.ndarray, features: Features, events: np.ndarray | None = None) -> None:
         self.logistic, dimensional = events is not None, features.dimensional_
         if events is not None:
-            rarer = max(min(events.sum(), len(events) - events.sum()), 1)
-            self.max_log_odds_sd = min(MAX_LOG_ODDS_SD, rarer / EVENTS_PER_SD)
+            self.max_log_odds_sd = max_log_odds_sd(events)
         norms = np.maximum(np.linalg.norm(X, axis=0), 1e-9)
         alike = np.triu(X.T @ X / np.outer(norms, norms) * np.outer(dimensional, dimensional), 1)
         pairs = np.argwhere((np.abs(alike) > ALIKE) & (np.abs(alike) < 0.999))
@@ -150,7 +156,7 @@ class Design:
         left = y - factor * level
         if len(Z) == 1:
             nothing = np.empty(0)
-            return Part(terms.pack([]), nothing, nothing, nothing, nothing, level)
+            return Part(terms.pack([]), nothing, nothing, nothing, nothing, nothing, level)
         if search or earlier is None:
             every = self._candidates(y, factor, contrast, weight, earlier, bool(shares[:, 2].any()))
         else:
@@ -184,7 +190,7 @@ class Design:
         inclusion[: blocks.shape[1]] += fit.size_chances @ (distinct[:, 2] > 0) * blocks[2]
         dense = fit.size_chances @ distinct @ blocks
         intercept = level - slopes @ centre
-        return Part(every, slopes, fit.slopes, inclusion, dense, intercept, fit.evidence)
+        return Part(every, slopes, fit.slopes, inclusion, dense, scale, intercept, fit.evidence)
 
     def _candidates(
         self,
